@@ -93,7 +93,16 @@ def debian_python(debian: Path, machine: str, emulator: Path | None = None) -> P
     start: list[object] = [debian / libraries / loader, "--library-path", debian / libraries]
     if emulator:
         # Without the legacy address layout and this setting, Arrow's allocator crashes under QEMU.
-        start = ["env", "JE_ARROW_MALLOC_CONF=background_thread:false", "setarch", "-L", emulator, "-cpu", "max", *start]
+        start = [
+            "env",
+            "JE_ARROW_MALLOC_CONF=background_thread:false",
+            "setarch",
+            "-L",
+            emulator,
+            "-cpu",
+            "max",
+            *start,
+        ]
     # Python finds its standard library from the script's place under usr/.
     script = debian / "usr" / ("emulated" if emulator else "direct") / "python"
     python = shlex.quote(str(debian / "usr/bin/python3.13"))
@@ -132,7 +141,8 @@ def tfx_environment(folder: Path) -> None:
     route = os.environ.get("TFX_ROUTE") or tfx_route()
     if route == "wheels":
         print(".venv-tfx: TFX's wheels fit this machine", file=sys.stderr)
-        return environment(folder, "tfx")
+        environment(folder, "tfx")
+        return
     x86 = debian_folder("debian-x86", "x86_64", f"{DEBIAN_PYTHON},libstdc++6,zlib1g,libgomp1")
     if route == "loader":
         print(".venv-tfx: Debian 13's Python through its own loader, at native speed", file=sys.stderr)

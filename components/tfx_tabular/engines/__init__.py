@@ -1,0 +1,17 @@
+"""Run work over the shards of a dataset, on local threads or on a Beam runner."""
+
+from collections.abc import Sequence
+
+from tfx_tabular.engines.base import Engine
+from tfx_tabular.engines.local import LocalEngine
+from tfx_tabular.extras import require
+
+
+def engine_for(beam_args: Sequence[str] | None = None) -> Engine:
+    """Beam where the arguments name a runner, and otherwise local threads."""
+    if not any(argument.partition("=")[0] == "--runner" for argument in beam_args or ()):
+        return LocalEngine()
+    require("beam")
+    from tfx_tabular.engines.beam import BeamEngine
+
+    return BeamEngine(list(beam_args or ()))

@@ -1,0 +1,90 @@
+"""Hold Arrow data in memory up to a budget, and the rest in a temporary file."""
+
+import functools
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from tfx_tabular.errors import TabularError
+from tfx_tabular.tables import files
+from tfx_tabular.tables.arrays import table_from_bytes, table_to_bytes
+from tfx_tabular.tables.column import Batch, Column
+from tfx_tabular.tables.dataset import Rows
+from tfx_tabular.tables.part import Part, Shard
+
+MEMORY_BYTES = 256 << 20
+
+
+class Spool:
+    def __init__(self, budget: int = MEMORY_BYTES) -> None:
+        self._budget, self._end, self._lock = budget, 0, threading.Lock()
+
+    def fits(self, size: int) -> bool:
+        """Claims the memory if it does."""
+        with self._lock:
+            if size > self._budget:
+                return False
+            self._budget -= size
+            return True
+
+    @functools.cached_property
+    def _descriptor(self) -> int:
+        # The file has no name, so it goes away however the process ends.
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        return self._file.fileno()
+
+    def write(self, table: pa.Table) -> Callable[[], pa.Table]:
+        """Put a table on disk. The result reads it back."""
+        content = table_to_bytes(table)
+        start, size = 0, len(content)
+        try:
+            with self._lock:
+                descriptor, start, self._end = self._descriptor, self._end, self._end + size
+            done = 0
+            while done < size:
+                done += os.pwrite(descriptor, memoryview(content)[done:], start + done)
+        except OSError as error:
+            problem = f"Temporary data could not be written in {tempfile.gettempdir()}: {files.reason(error)}."
+            raise TabularError(problem, "Free some space, or set TMPDIR to a larger disk.") from None
+        return lambda: table_from_bytes(os.pread(self._descriptor, size, start))
+
+
+class Kept:
+    """A feed that parses each shard once. After one whole pass it no longer reads the files."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._spool = rows, Spool()
+        self._held: dict[int, Callable[[], Batch]] = {}
+        self.replay: list[Shard] | None = None
+        """Set by the engine once it has seen every shard."""
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        return self._rows.parts
+
+    def load(self, shard: Shard) -> Batch:
+        if shard.key in self._held:
+            return self._held[shard.key]()
+        batch = self._rows.load(shard)
+        small = replace(batch, columns={name: column.compact() for name, column in batch.columns.items()})
+        if not batch.columns or self._spool.fits(sum(map(_size, small.columns.values()))):
+            self._held[shard.key] = lambda: small
+        else:
+            arrays = {name: column.to_arrow(keep_codes=True) for name, column in small.columns.items()}
+            self._held[shard.key] = functools.partial(
+                _restore, replace(batch, columns={}), self._spool.write(pa.table(arrays))
+            )
+        return batch
+
+
+def _size(column: Column) -> int:
+    return column.values.nbytes + sum(part.nbytes for part in (column.codes, column.offsets) if part is not None)
+
+
+def _restore(empty: Batch, read: Callable[[], pa.Table]) -> Batch:
+    table = read()
+    return replace(empty, columns=dict(zip(table.column_names, map(Column.of, table.columns), strict=True)))

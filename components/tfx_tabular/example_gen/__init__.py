@@ -1,0 +1,1 @@
+"""TabularExampleGen: tables in, a standard Examples artifact out."""

@@ -1,0 +1,115 @@
+"""TabularExampleGen."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tfx import types
+from tfx.dsl.components.base import base_beam_component, executor_spec
+from tfx.proto import example_gen_pb2, range_config_pb2
+from tfx.types import standard_artifacts
+from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
+
+from tfx_tabular.errors import PlanError, quote
+from tfx_tabular.example_gen import executor, inputs
+from tfx_tabular.tables import files
+from tfx_tabular.tables.examples import PARQUET, TF_EXAMPLE
+from tfx_tabular.tables.source import Source
+
+
+class TabularExampleGenSpec(ComponentSpec):
+    PARAMETERS = {
+        "input_base": ExecutionParameter(type=str),
+        "input_config": ExecutionParameter(type=example_gen_pb2.Input),
+        "output_config": ExecutionParameter(type=example_gen_pb2.Output),
+        "range_config": ExecutionParameter(type=range_config_pb2.RangeConfig, optional=True),
+        "settings": ExecutionParameter(type=str),
+    }
+    INPUTS: dict[str, ChannelParameter] = {}
+    OUTPUTS = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
+
+
+class TabularExampleGen(base_beam_component.BaseBeamComponent):
+    """Reads tables and writes a standard Examples artifact. It takes CsvExampleGen's arguments, and more.
+
+    Args:
+        input_base: A file, folder or glob. With `splits` or `input_config`, the folder that their patterns are in.
+        input_config: Named input splits, as in stock TFX. Patterns may hold {SPAN}, {VERSION} or a date.
+        output_config: How to split one input by hash. The default is train 2, eval 1.
+        range_config: Which span to read. The default is the latest.
+        splits: A shorter form of `input_config`: each split's name and pattern.
+        source: Reading settings, as in a plan's `source`.
+        output_format: "parquet", or "tf_example" for stock components that read nothing else.
+        label: A column in which no row may be blank.
+        skip_unlabeled: Leave out and count the rows with a blank label.
+        plan: The plan, or its path, that Transform will use. It gives `source` and `label`, and helps decide types.
+        columns: Columns that the data must have.
+    """
+
+    SPEC_CLASS = TabularExampleGenSpec
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(executor.Executor)
+    DRIVER_CLASS = inputs.Driver
+
+    def __init__(
+        self,
+        input_base: Any,
+        input_config: example_gen_pb2.Input | None = None,
+        output_config: example_gen_pb2.Output | None = None,
+        range_config: range_config_pb2.RangeConfig | None = None,
+        *,
+        splits: Mapping[str, str] | None = None,
+        source: Source | Mapping[str, Any] | None = None,
+        output_format: str = PARQUET,
+        label: str | None = None,
+        skip_unlabeled: bool = False,
+        plan: Any = None,
+        columns: tuple[str, ...] = (),
+    ) -> None:
+        if output_format not in (PARQUET, TF_EXAMPLE):
+            raise PlanError(f'output_format must be "{PARQUET}" or "{TF_EXAMPLE}"; found {quote(output_format)}.')
+        if splits and input_config:
+            raise PlanError("Give either splits or input_config, not both.")
+        patterns = [{"name": name, "pattern": os.fspath(it)} for name, it in (splits or {"single_split": ""}).items()]
+        input_config = input_config or example_gen_pb2.Input(splits=patterns)
+        needs: dict[str, str | None] = dict.fromkeys(columns)
+        source = Source.parse(source)
+        if plan is not None:
+            from tfx_tabular.plan.plan import Plan
+
+            plan = Plan.of(plan)
+            needs, source, label = {**needs, **plan.needs}, plan.source.overridden(source), label or plan.label
+        settings = {
+            "source": source.to_dict(),
+            "form": output_format,
+            "needs": needs,
+            "others_unused": plan is not None,
+            "label": label,
+            "skip_unlabeled": skip_unlabeled,
+        }
+        spec = TabularExampleGenSpec(
+            input_base=files.absolute(input_base) if isinstance(input_base, str | os.PathLike) else input_base,
+            input_config=input_config,
+            output_config=_output_config(input_config, output_config),
+            range_config=range_config,
+            settings=json.dumps(settings),
+            examples=types.Channel(type=standard_artifacts.Examples),
+        )
+        super().__init__(spec=spec)
+
+
+def _output_config(given: example_gen_pb2.Input, output: example_gen_pb2.Output | None) -> example_gen_pb2.Output:
+    if output is None:
+        hashed = [{"name": "train", "hash_buckets": 2}, {"name": "eval", "hash_buckets": 1}]
+        output = example_gen_pb2.Output(split_config={"splits": hashed} if len(given.splits) == 1 else None)
+    wanted = output.split_config.splits
+    if wanted and len(given.splits) > 1:
+        raise PlanError("Several input splits cannot be split again by hash. Leave out output_config.")
+    if any(split.hash_buckets < 1 for split in wanted):
+        raise PlanError("Each split of output_config needs at least one hash bucket.")
+    names = [split.name for split in wanted or given.splits]
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name) or names.count(name) > 1:
+            raise PlanError(f"Split names must differ, and hold only letters, digits, - and _; found {quote(name)}.")
+    return output

@@ -1,0 +1,133 @@
+"""Turn tables into the splits of an Examples artifact."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tfx_tabular.engines import Engine
+from tfx_tabular.errors import DataError, nearest, plural, quote
+from tfx_tabular.tables import files
+from tfx_tabular.tables.arrays import is_missing, matches
+from tfx_tabular.tables.cells import fold
+from tfx_tabular.tables.column import Batch
+from tfx_tabular.tables.dataset import Dataset, Rows
+from tfx_tabular.tables.examples import PARQUET, example_column, write_examples
+from tfx_tabular.tables.hashing import hash_rows
+from tfx_tabular.tables.layout import Expected
+from tfx_tabular.tables.reading import Reading
+from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.types import ANYTHING, STRING
+
+
+@dataclass(frozen=True)
+class Conversion:
+    inputs: Mapping[str, Sequence[str]]
+    """The files of each input split."""
+    buckets: Mapping[str, int] = field(default_factory=dict)
+    """If given, there is one input, and its rows go to these splits by their hash."""
+    split_by: str | None = None
+    source: Source = field(default_factory=Source)
+    form: str = PARQUET
+    needs: Mapping[str, str | None] = field(default_factory=dict)
+    """Columns that must be there, and what they are needed as."""
+    others_unused: bool = False
+    """Whether nothing depends on the remaining columns, so that their faults need not stop the run."""
+    label: str | None = None
+    skip_unlabeled: bool = False
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.buckets or self.inputs)
+
+
+@dataclass(frozen=True)
+class Converted:
+    rows: dict[str, int]
+    skipped: int
+    reading: Reading
+
+
+def convert(job: Conversion, folders: Mapping[str, str], engine: Engine) -> Converted:
+    """Write each split into its folder. All splits get the same column types."""
+    required = [*dict.fromkeys([*job.needs, *filter(None, [job.label, job.split_by])])]
+    opened = {name: Dataset.open(list(paths), job.source, Expected(required)) for name, paths in job.inputs.items()}
+    dataset = Dataset(tuple(part for one in opened.values() for part in one.parts), job.source)
+    input_of = [name for name, one in opened.items() for _ in one.parts]
+    dataset.require(required)
+    columns = _columns(dataset, required, job.others_unused, engine)
+    dataset.require(columns)
+    needs = {name: job.needs.get(name, ANYTHING if job.others_unused else None) for name in columns}
+
+    def write(rows: Rows) -> Converted:
+        for folder in folders.values():
+            files.remove(folder)
+        writer = _Writer(job, input_of, dict(folders))
+        results = list(engine.map(rows.without_nested(), writer, "Writing examples"))
+        counts = sum((Counter(result["rows"]) for result in results), Counter[str]())
+        skipped = sum(result["unlabeled"] for result in results)
+        if skipped and not job.skip_unlabeled:
+            key, row = next(result["first"] for result in results if result["unlabeled"])
+            place = dataset.parts[key >> 32].place(key & 0xFFFFFFFF, row)
+            problem = f"The label {quote(job.label)} is missing in {plural(skipped, 'row')}, first in {place}."
+            raise DataError(problem, "Fill them in, or leave those rows out with --skip-unlabeled.")
+        for split in job.splits:
+            if not counts[split]:
+                hint = "The table is too small to split by hash; give each split its own file." if job.buckets else ""
+                raise DataError(f"The {split} split has no rows.", hint if counts else "")
+        return Converted({split: counts[split] for split in job.splits}, skipped, Reading.of(rows.without_nested()))
+
+    return engine.typed(dataset, columns, needs, write)
+
+
+def _columns(dataset: Dataset, required: list[str], only_shared: bool, engine: Engine) -> list[str]:
+    """The dataset's columns, with the required ones spelled as they were asked for."""
+    named = [part.names for part in dataset.parts if part.names is not None]
+    names = named[0] if named else list(engine.survey(dataset, None))
+    if only_shared:
+        shared = [set(map(fold, others)) for others in named]
+        names = [name for name in names if all(fold(name) in others for others in shared)]
+    spelled = {fold(name): name for name in required if name not in names}
+    columns = [name if name in required else spelled.get(fold(name), name) for name in names]
+    for name in required:
+        if name not in columns:
+            raise DataError(f"No record of {dataset.parts[0].name} has the key {quote(name)}. {nearest(name, names)}")
+    return columns
+
+
+@dataclass(frozen=True)
+class _Writer:
+    job: Conversion
+    input_of: Sequence[str]
+    folders: Mapping[str, str]
+
+    def __call__(self, batch: Batch) -> dict[str, Any]:
+        unlabeled = self._unlabeled(batch)
+        if len(unlabeled):
+            batch = batch.take(np.setdiff1d(np.arange(batch.rows), unlabeled))
+        rows = {}
+        for split, part in self._split(batch).items():
+            if part.rows:
+                columns = {name: example_column(column) for name, column in part.columns.items()}
+                write_examples(self.folders[split], batch.key, self.job.form, columns, part.rows)
+                rows[split] = part.rows
+        return {"rows": rows, "unlabeled": len(unlabeled), "first": [batch.key, *unlabeled[:1].tolist()]}
+
+    def _unlabeled(self, batch: Batch) -> np.ndarray:
+        if self.job.label is None:
+            return np.zeros(0, np.int64)
+        column = batch.columns[self.job.label]
+        blank = matches(column.values, r"^\s*$") if column.values.type == STRING else False
+        return column.rows_with(is_missing(column.values) | blank)
+
+    def _split(self, batch: Batch) -> dict[str, Batch]:
+        job = self.job
+        if not job.buckets:
+            return {self.input_of[batch.key >> 32]: batch}
+        hashed = {job.split_by: batch.columns[job.split_by]} if job.split_by else batch.columns
+        ends = np.cumsum(list(job.buckets.values()))
+        bucket = (hash_rows(hashed, batch.rows) % np.uint64(ends[-1])).astype(np.int64)
+        place = np.searchsorted(ends, bucket, side="right")
+        return {split: batch.take(np.flatnonzero(place == at)) for at, split in enumerate(job.buckets)}

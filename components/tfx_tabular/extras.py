@@ -1,0 +1,28 @@
+"""Optional dependencies, and what to say when one is not installed."""
+
+import importlib.util
+import platform
+
+from tfx_tabular.errors import TabularError
+
+_MODULES = {"beam": "apache_beam", "tensorflow": "tensorflow", "tfx": "tfx", "kubeflow": "kfp.pipeline_spec"}
+
+
+def has_tfx_wheels() -> bool:
+    system = platform.system(), platform.machine()
+    glibc = tuple(int(part) for part in platform.libc_ver()[1].split(".") if part.isdigit())
+    return system == ("Darwin", "arm64") or (system == ("Linux", "x86_64") and glibc >= (2, 39))
+
+
+def require(extra: str) -> None:
+    module = _MODULES[extra]
+    if importlib.util.find_spec(module.partition(".")[0]) and importlib.util.find_spec(module):
+        return
+    hint = f"In a clone of tfx-tabular, run: pip install '.[{extra}]'"
+    if extra in ("tfx", "kubeflow") and not has_tfx_wheels():
+        hint = (
+            f"`pip install '.[{extra}]'` cannot work here: TFX has wheels only for Apple silicon and for x86-64 Linux "
+            "with glibc 2.39 or later. On other Linux machines, run `make setup` in a clone of tfx-tabular and use "
+            ".venv-tfx/bin/tfx-tabular."
+        )
+    raise TabularError(f"This needs the {extra} extra, which is not installed.", hint)

@@ -1,0 +1,175 @@
+"""How often each token occurs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfx_tabular.stats.base import Statistic, groups, sums
+from tfx_tabular.tables.arrays import Array, flags, is_missing, offsets_of, string_buffers, to_numpy, tokens, whole
+from tfx_tabular.tables.column import Column
+
+
+def _counted(keys: pa.Array, counts: Array) -> pa.Table:
+    used = counts > 0
+    return pa.table(
+        {"token": keys, "count": counts} if used.all() else {"token": keys.filter(used), "count": counts[used]}
+    )
+
+
+def _add_up(partials: Sequence[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(partials)
+    keys, places = groups(table["token"])
+    return _counted(keys, sums(places, to_numpy(table["count"]), len(keys)))
+
+
+def by_count(table: pa.Table, limit: int | None = None) -> pa.Table:
+    """Commonest first, and ties by descending bytes: the order of a tf.Transform vocabulary."""
+    order = [("count", "descending"), ("token", "descending")]
+    if limit is not None and len(table) > 4 * limit:
+        return table.take(pc.select_k_unstable(table, limit, order))
+    return table.take(pc.sort_indices(table, order)[:limit])
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The result of Counts, by name."""
+
+    kept: pa.Table
+    """Tokens and counts, commonest first."""
+    missing: int
+    dropped: int
+    """Occurrences of the tokens that were not kept."""
+    distinct: int
+    singles: int
+    """Kept tokens that occur once."""
+    bytes: int
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Tally":
+        missing, dropped, distinct, singles, size = to_numpy(table["count"][: len(_TOTALS)]).tolist()
+        return cls(table.slice(len(_TOTALS)), missing, dropped, distinct, singles, size)
+
+    @property
+    def present(self) -> int:
+        return self.dropped + int(to_numpy(self.kept["count"]).sum())
+
+
+# A trimmed table opens with one row, without a token, for each of these.
+_TOTALS = ("missing", "dropped", "distinct", "singles", "bytes")
+
+
+@dataclass(frozen=True)
+class Counts(Statistic):
+    """Exact counts. The empty token stands for missing values."""
+
+    top_k: int | None = None
+    at_least: int = 1
+
+    grows = True
+
+    def of(self, *columns: Column) -> pa.Table:
+        column = columns[0].encoded()
+        return _counted(tokens(column.values), column.weights)
+
+    def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
+        return _add_up(partials)
+
+    def trim(self, complete: pa.Table) -> pa.Table:
+        keys, counts = whole(complete["token"]), to_numpy(complete["count"])
+        sizes = np.diff(string_buffers(keys)[0])
+        real = sizes > 0
+        kept = complete.filter(real & (counts >= self.at_least))
+        if self.top_k is not None and len(kept) > self.top_k:
+            kept = by_count(kept, self.top_k)
+        totals = [
+            counts[~real & flags(keys.is_valid())].sum(),
+            counts[real].sum() + counts[flags(keys.is_null())].sum(),
+        ]
+        return _with_totals([*totals, real.sum(), 0, (sizes * counts).sum()], kept)
+
+    def finish(self, trimmed: Sequence[pa.Table]) -> pa.Table:
+        missing, present, distinct, _, size = np.sum([to_numpy(it["count"][: len(_TOTALS)]) for it in trimmed], axis=0)
+        kept = by_count(pa.concat_tables(table.slice(len(_TOTALS)) for table in trimmed), self.top_k)
+        counts = to_numpy(kept["count"])
+        return _with_totals([missing, present - counts.sum(), distinct, (counts == 1).sum(), size], kept)
+
+
+def _with_totals(totals: list[int], kept: pa.Table) -> pa.Table:
+    head = pa.table({"token": pa.nulls(len(totals), kept["token"].type), "count": np.array(totals, np.int64)})
+    return pa.concat_tables([head, kept])
+
+
+@dataclass(frozen=True)
+class Frequent(Counts):
+    """Counts in bounded memory: exact up to `top_k` distinct tokens, and then lower bounds for the commonest."""
+
+    top_k: int | None = 1000
+
+    grows = False
+
+    def of(self, *columns: Column) -> pa.Table:
+        return self._bounded(super().of(*columns))
+
+    def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
+        return self._bounded(_add_up(partials))
+
+    def _bounded(self, table: pa.Table) -> pa.Table:
+        room = 4 * (self.top_k or 0)
+        if len(table) <= room + 2:
+            return table
+        keys, counts = whole(table["token"]), to_numpy(table["count"])
+        kept = (counts > np.partition(counts, -room)[-room]) | is_missing(keys)
+        rest = pa.table({"token": pa.nulls(1, keys.type), "count": [counts[~kept].sum()]})
+        return pa.concat_tables([table.filter(kept), rest])
+
+
+@dataclass(frozen=True)
+class ValueCounts(Statistic):
+    """Counts of the values that are not missing, in their own type. Only the commonest, and smallest, is kept."""
+
+    grows = True
+
+    def of(self, *columns: Column) -> pa.Table:
+        column = columns[0].encoded()
+        values = (
+            column.values
+            if pa.types.is_large_string(column.values.type)
+            else column.values.cast(pa.float64(), safe=False)
+        )
+        return _counted(values, np.where(is_missing(values), 0, column.weights))
+
+    def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
+        return _add_up(partials)
+
+    def trim(self, complete: pa.Table) -> pa.Table:
+        if not len(complete):
+            return complete
+        return complete.take(pc.select_k_unstable(complete, 1, [("count", "descending"), ("token", "ascending")]))
+
+    def finish(self, trimmed: Sequence[pa.Table]) -> pa.Table:
+        return self.trim(pa.concat_tables(trimmed))
+
+
+def distinct_in_rows(column: Column) -> tuple[Array, Array, Array]:
+    """For a list column of ids: each row's distinct ids in order, how often each occurs, and the rows' offsets."""
+    ids, rows = column.spread(to_numpy(column.values)), column.row_ids
+    span = int(ids.max(initial=0)) + 1
+    pairs, counts = np.unique((rows * span + ids)[ids >= 0], return_counts=True)
+    return pairs % span, counts, offsets_of(np.bincount(pairs // span, minlength=len(column.lengths)))
+
+
+@dataclass(frozen=True)
+class DocumentCounts(Statistic):
+    """For each id, the number of rows that hold it. Under -1 stands the number of all rows."""
+
+    grows = True
+
+    def of(self, *columns: Column) -> pa.Table:
+        ids, counts = np.unique(distinct_in_rows(columns[0])[0], return_counts=True)
+        return _counted(pa.array(np.append(-1, ids)), np.append(len(columns[0].lengths), counts))
+
+    def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
+        return _add_up(partials)

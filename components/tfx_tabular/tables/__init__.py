@@ -1,0 +1,1 @@
+"""Read and write tables, and decide the types of their columns."""

@@ -1,0 +1,103 @@
+"""Small conversions between Arrow arrays and NumPy."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tfx_tabular.tables.types import STRING
+
+Array: TypeAlias = NDArray[Any]
+
+
+def text(value: str | None) -> pa.Scalar:
+    return pa.scalar(value, STRING)
+
+
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(array, pa.ChunkedArray):
+        return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array
+
+
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> Array:
+    return whole(array).to_numpy(zero_copy_only=False)
+
+
+def flags(array: pa.Array) -> Array:
+    """A boolean array in NumPy, with null as False."""
+    return to_numpy(array.fill_null(False) if array.null_count else array)
+
+
+def matches(values: pa.Array, pattern: str) -> Array:
+    return flags(pc.match_substring_regex(values, pattern))
+
+
+def nulled(values: pa.Array, mask: Array) -> pa.Array:
+    return pc.if_else(pa.array(mask), pa.scalar(None, values.type), values) if mask.any() else values
+
+
+def string_buffers(values: pa.Array) -> tuple[Array, Array]:
+    """The offsets and the bytes of a large string array, without a copy."""
+    _, offsets, data = values.buffers()
+    if not len(values):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    return np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8), np.frombuffer(data or b"", np.uint8)
+
+
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """The integers from each start, as many as its length, end to end."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def is_missing(values: pa.Array) -> Array:
+    """Null, NaN or empty text."""
+    if values.type == STRING:
+        empty = np.diff(string_buffers(values)[0]) == 0
+        return empty | to_numpy(values.is_null()) if values.null_count else empty
+    return to_numpy(values.is_null(nan_is_null=True))
+
+
+def numbers(values: pa.Array) -> Array:
+    """As float64, with NaN for missing."""
+    return to_numpy(values).astype(np.float64, copy=False)
+
+
+def tokens(values: pa.Array) -> pa.Array:
+    """As text, with the empty string for missing. A whole number reads 12, never 12.0."""
+    if pa.types.is_floating(values.type):
+        found = numbers(values)
+        exact = (found == np.floor(found)) & (np.abs(found) < 2.0**63)
+        spelled = pa.array(np.where(exact, found, 0).astype(np.int64), mask=~exact).cast(STRING)
+        rest = ~exact & ~np.isnan(found)
+        # Seven digits of the float32 value are the same whether or not the number passed through tf.Example.
+        with np.errstate(over="ignore"):
+            fractions = [f"{value:.7g}" for value in found[rest].astype(np.float32).tolist()]
+        values = pc.replace_with_mask(spelled, pa.array(rest), pa.array(fractions, STRING))
+    elif values.type != STRING:
+        values = values.cast(STRING)
+    return values.fill_null("") if values.null_count else values
+
+
+def iso_text(dates: pa.Array) -> pa.Array:
+    """Timestamps as ISO 8601, without a time at midnight or a fraction of zero."""
+    short = pc.replace_substring_regex(dates.cast(STRING), r"(?: 00:00:00)?(?:\.0+)?$", "")
+    return pc.replace_substring(short, " ", "T")
+
+
+def table_to_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def table_from_bytes(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content).read_all()

@@ -1,0 +1,225 @@
+"""The one reader: files or a frame in, typed batches out."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from tfx_tabular.errors import CellError, DataError, PlanError, nearest, quote
+from tfx_tabular.tables import files
+from tfx_tabular.tables.arrays import whole
+from tfx_tabular.tables.cells import clean, fold
+from tfx_tabular.tables.column import BadValue, Batch, Column
+from tfx_tabular.tables.convert import Converter
+from tfx_tabular.tables.evidence import Evidence, decide, is_settled, survey_text, survey_typed
+from tfx_tabular.tables.formats import open_part
+from tfx_tabular.tables.frames import Frame
+from tfx_tabular.tables.layout import Expected
+from tfx_tabular.tables.part import Cells, Part, Shard, shards
+from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.types import NESTED, ColumnType
+
+Needs = Mapping[str, str | None]
+"""For some columns, what their user needs them to be."""
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    parts: tuple[Part, ...]
+    source: Source = field(default_factory=Source)
+
+    @classmethod
+    def open(cls, data: Any, source: Source | None = None, expected: Expected | None = None) -> "Dataset":
+        """`data` is a file, folder or glob, a list of those, or a table in memory."""
+        if isinstance(data, Dataset):
+            return data
+        source, paths = source or Source(), [data] if is_path(data) else data
+        if isinstance(paths, list | tuple) and paths and all(map(is_path, paths)):
+            return cls(tuple(open_part(path, source, expected or Expected()) for path in files.expand(paths)), source)
+        return cls((Frame(data),), source)
+
+    @property
+    def paths(self) -> list[str]:
+        return [part.name for part in self.parts if not isinstance(part, Frame)]
+
+    @property
+    def delimiter(self) -> str:
+        """That of its first text file, or nothing."""
+        return next((part.style.delimiter for part in self.parts if part.style), "")
+
+    def names(self) -> list[str]:
+        """The columns of the first part, or the keys of its first records."""
+        first = self.parts[0]
+        return list(first.sample(None).columns) if first.names is None else first.names
+
+    def has(self, column: str) -> bool:
+        first = self.parts[0]
+        if first.names is not None:
+            return bool(_match(first.name, first.names, [column]))
+        return bool(_match(first.name, list(first.sample([column]).columns), [column]))
+
+    def require(self, columns: Iterable[str], what: str = "") -> None:
+        """A part that names its columns must have all of these."""
+        columns = list(columns)
+        for part in self.parts:
+            if part.names is not None:
+                found = _match(part.name, part.names, columns)
+                if absent := [name for name in columns if name not in found]:
+                    lines = [
+                        f"{part.name} has no column {quote(name)}{what}. {nearest(name, part.names)}"
+                        for name in absent[:10]
+                    ]
+                    raise DataError("\n".join(lines))
+
+    def shards(self, portable: bool = False) -> Iterator[Shard]:
+        for index, part in enumerate(self.parts):
+            yield from shards(part, index, portable)
+
+    def declared(self, column: str) -> str | None:
+        types = self.source.types or {}
+        return types.get(column) or next((kind for name, kind in types.items() if fold(name) == fold(column)), None)
+
+    def decide(self, evidence: Mapping[str, Evidence], needs: Needs) -> dict[str, ColumnType]:
+        source = self.source
+        return {
+            name: decide(found, self.declared(name), needs.get(name), source.decimal, source.date_order)
+            for name, found in evidence.items()
+        }
+
+    def guess(self, columns: Sequence[str] | None, needs: Needs) -> dict[str, ColumnType] | None:
+        """Types from the first rows, or None where those do not show enough."""
+        first = self.parts[0]
+        if columns is None:
+            if first.names is None:
+                return None
+            columns = first.names
+        found = Survey(self, columns).of(first, first.sample(_own_names(first, columns)))
+        types = self.decide(found, needs)
+        settled = (self.declared(name) or is_settled(found[name], types[name], needs.get(name)) for name in columns)
+        return types if all(settled) else None
+
+    def check_declared(self) -> None:
+        """A type declared for a column that no file has is probably misspelled."""
+        if all(part.names is not None for part in self.parts):
+            names = [name for part in self.parts for name in part.names or ()]
+            known = set(map(fold, names))
+            for name in self.source.types or {}:
+                if fold(name) not in known:
+                    raise PlanError(f"source: types names {quote(name)}, which is not a column. {nearest(name, names)}")
+
+
+def _match(where: str, names: Sequence[str], wanted: Iterable[str]) -> dict[str, str]:
+    """For each wanted column that is there, its name in the file, which may differ in case and spacing."""
+    exact, wanted = set(names), list(wanted)
+    if exact.issuperset(wanted):
+        return {name: name for name in wanted}
+    folded: dict[str, list[str]] = {}
+    for name in exact.difference(wanted):
+        folded.setdefault(fold(name), []).append(name)
+    found = {}
+    for name in wanted:
+        candidates = [name] if name in exact else sorted(folded.get(fold(name), []))
+        if len(candidates) > 1:
+            raise DataError(f"{where}: {quote(name)} could be {' or '.join(map(quote, candidates))}.", "Rename one.")
+        if candidates:
+            found[name] = candidates[0]
+    return found
+
+
+def _own_names(part: Part, columns: Sequence[str] | None) -> list[str] | None:
+    if columns is None or part.names is None:
+        return None if columns is None else list(columns)
+    return list(_match(part.name, part.names, columns).values())
+
+
+def _columns(part: Part, cells: Cells, wanted: Sequence[str] | None) -> Iterator[tuple[str, Column]]:
+    own = _match(part.name, list(cells.columns), cells.columns if wanted is None else wanted)
+    for name in own if wanted is None else wanted:
+        yield name, Column.of(whole(cells.columns[own[name]]) if name in own else pa.nulls(cells.rows))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Reads a dataset for evidence of its column types."""
+
+    dataset: Dataset
+    columns: Sequence[str] | None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.dataset.parts
+
+    def load(self, shard: Shard) -> dict[str, Evidence]:
+        return self.of(shard.part, shard.part.read(shard.payload, _own_names(shard.part, self.columns)))
+
+    def of(self, part: Part, cells: Cells) -> dict[str, Evidence]:
+        found = {}
+        for name, column in _columns(part, cells, self.columns):
+            if part.style and column.values.null_count < len(column.values):
+                found[name] = survey_text(
+                    column.with_values(clean(column.values, self.dataset.source.missing)), part.style
+                )
+            else:
+                found[name] = survey_typed(column, part.boxed)
+        return found
+
+
+def merge_evidence(found: Iterable[Mapping[str, Evidence]]) -> dict[str, Evidence]:
+    merged: dict[str, Evidence] = {}
+    for shard in found:
+        for name, evidence in shard.items():
+            merged[name] = merged[name] + evidence if name in merged else evidence
+    return merged
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Reads a dataset as batches of the given types."""
+
+    dataset: Dataset
+    types: Mapping[str, ColumnType]
+    guessed: bool = False
+    needs: Needs = field(default_factory=dict)
+    usual_delimiter: str | None = None
+    """Set when the types come from other files than these."""
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.dataset.parts
+
+    def only(self, columns: Iterable[str]) -> "Rows":
+        return replace(self, types={name: self.types[name] for name in columns})
+
+    def without_nested(self) -> "Rows":
+        return self.only(name for name, found in self.types.items() if found.kind != NESTED)
+
+    def load(self, shard: Shard) -> Batch:
+        part, wanted = shard.part, list(self.types)
+        cells = part.read(shard.payload, _own_names(part, wanted))
+        locate, columns = functools.partial(part.place, shard.index), {}
+        for name, column in _columns(part, cells, wanted):
+            convert = Converter(
+                name,
+                self.types[name],
+                self.dataset.source,
+                part.style if len(column.values) > column.values.null_count else None,
+                part.boxed,
+                self.guessed,
+                bool(self.dataset.declared(name)),
+                self.needs.get(name),
+                self.usual_delimiter,
+            )
+            try:
+                columns[name] = convert(column)
+            except BadValue as bad:
+                # A guess that fails is made again from all rows, so nobody reads its place.
+                place = part.name if self.guessed or not cells.rows else locate(bad.row)
+                raise CellError(f"{place}, column {quote(name)}: {quote(bad.value)} {bad.problem}.", bad.hint) from None
+        return Batch(columns, cells.rows, shard.key, locate)

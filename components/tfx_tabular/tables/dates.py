@@ -1,0 +1,111 @@
+"""Dates as people write them: ISO, 31/01/2024, 01/31/24, 31.01.2024, 31 Jan 2024, January 31, 2024."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfx_tabular.tables.arrays import Array, flags, matches, to_numpy
+from tfx_tabular.tables.types import STRING, TIMESTAMP
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_NAME = (
+    r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<y>\d{4}|\d\d)"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d{1,6})\d*)?)? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zH>\d\d):?(?P<zM>\d\d)?)?)?"
+)
+_EITHER_ORDER = rf"(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/]{_YEAR}"
+_FORMS = [
+    r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+    _EITHER_ORDER,
+    r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
+    r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+    rf"{_WEEKDAY}{_DAY}[- /]?{_NAME}[- /,]*{_YEAR}",
+    rf"{_WEEKDAY}{_NAME}[- ]{_DAY}[-, ]+{_YEAR}",
+]
+# Only a column known to hold dates reads digits alone as one.
+_COMPACT = r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)"
+_UNIX_SECONDS = r"^\d{9,10}$"
+_NO_DATE = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Each text in microseconds since 1970 UTC, read day first and month first."""
+
+    dmy: Array
+    mdy: Array
+
+    @classmethod
+    def read(cls, values: pa.Array, known: bool = False) -> "Dates":
+        dmy, mdy = np.full(len(values), _NO_DATE), np.full(len(values), _NO_DATE)
+        lengths = to_numpy(pc.binary_length(values).fill_null(0))
+        left = np.flatnonzero(
+            (lengths >= 6) & (lengths <= 60) & matches(values, r"\d\d" if known else r"\d.*[-/. ]|[-/. ].*\d")
+        )
+        for form in [*_FORMS, _COMPACT] if known else _FORMS:
+            if not len(left):
+                break
+            found = pc.extract_regex(pc.ascii_lower(values.take(left)), f"^{form}{_TIME}$")
+            hit = to_numpy(found.is_valid())
+            if hit.any():
+                fields = found.filter(hit)
+                dmy[left[hit]] = _microseconds(fields, swapped=False)
+                mdy[left[hit]] = _microseconds(fields, swapped=True) if form == _EITHER_ORDER else dmy[left[hit]]
+                left = left[~hit]
+        if known and len(left):
+            left = left[matches(values.take(left), _UNIX_SECONDS)]
+            dmy[left] = mdy[left] = to_numpy(values.take(left).cast(pa.int64())) * 1_000_000
+        return cls(dmy, mdy)
+
+    @property
+    def valid(self) -> Array:
+        return (self.dmy != _NO_DATE) | (self.mdy != _NO_DATE)
+
+    @property
+    def either(self) -> Array:
+        """Values such as 01/02/2024, which the order decides."""
+        return (self.dmy != _NO_DATE) & (self.mdy != _NO_DATE) & (self.dmy != self.mdy)
+
+    def shown_orders(self) -> set[str]:
+        """The orders that some value cannot be read without."""
+        dmy, mdy = self.dmy != _NO_DATE, self.mdy != _NO_DATE
+        return {order for order, only in (("dmy", dmy > mdy), ("mdy", mdy > dmy)) if only.any()}
+
+    def values(self, order: str) -> pa.Array:
+        chosen = self.dmy if order == "dmy" else self.mdy
+        return pa.array(chosen, mask=chosen == _NO_DATE).cast(TIMESTAMP)
+
+
+def _microseconds(fields: pa.StructArray, swapped: bool) -> Array:
+    def number(digits: pa.Array) -> Array:
+        return to_numpy(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
+
+    year, day, hour, minute, second, zone_hour, zone_minute = (
+        number(fields.field(name)) for name in ("y", "d", "H", "M", "S", "zH", "zM")
+    )
+    if fields.type.get_field_index("name") >= 0:
+        names = pc.utf8_slice_codeunits(fields.field("name"), 0, 3)
+        month = to_numpy(pc.index_in(names, pa.array(_MONTHS, STRING))) + 1
+    else:
+        month = number(fields.field("m"))
+    if swapped:
+        day, month = month, day
+    # Two-digit years follow POSIX: 69 is 1969, and 68 is 2068.
+    short = to_numpy(pc.binary_length(fields.field("y"))) == 2
+    year = year + short * np.where(year >= 69, 1900, 2000)
+    am, pm = (flags(pc.equal(fields.field("half"), half)) for half in ("am", "pm"))
+    valid = (year >= 1) & (month >= 1) & (month <= 12) & (hour <= np.where(am | pm, 12, 23)) & (minute < 60)
+    hour = np.where(am | pm, hour % 12 + 12 * pm, hour)
+    first = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    days = first.astype("M8[D]") + (day - 1).astype("m8[D]")
+    valid &= (days.astype("M8[M]") == first) & (second <= 60)
+    zone = (zone_hour * 60 + zone_minute) * np.where(flags(pc.equal(fields.field("sign"), "-")), -1, 1)
+    seconds = ((days.astype(np.int64) * 24 + hour) * 60 + minute - zone) * 60 + second
+    return np.where(valid, seconds * 1_000_000 + number(pc.ascii_rpad(fields.field("f"), 6, "0")), _NO_DATE)

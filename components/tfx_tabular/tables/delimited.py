@@ -1,0 +1,167 @@
+"""CSV and TSV. Arrow parses each block; one that it cannot take is tidied first, or refused with the reason."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from tfx_tabular.errors import DataError, plural, quote
+from tfx_tabular.tables.arrays import Array, flags, string_buffers, whole
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.dialect import Record
+from tfx_tabular.tables.layout import Expected, find_layout
+from tfx_tabular.tables.limits import MAX_ROW_BYTES
+from tfx_tabular.tables.part import SHARD_BYTES, Cells, Part
+from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.streams import Block, Content, arrow_input
+from tfx_tabular.tables.types import STRING
+
+_CODED = pa.dictionary(pa.int32(), STRING)
+_TOTAL = re.compile(rb'[,;\t| "]*((?:grand )?totals?|sum):?"? *[,;\t|]', re.IGNORECASE)
+
+
+class Delimited(Part):
+    def __init__(self, content: Content, source: Source, expected: Expected) -> None:
+        self.name, self.content = content.path, content
+        self.layout = find_layout(content, source, expected)
+        self.names = [name for name in self.layout.names if name is not None]
+        self.style = self.layout.style
+        self._declared_text = {name for name, kind in (source.types or {}).items() if kind == "text"}
+
+    def _blocks(self, size: int, portable: bool) -> Iterator[Block]:
+        return self.content.blocks(self.layout.start, size, self.layout.dialect.cut, portable)
+
+    def payloads(self, portable: bool = False) -> Iterator[Block]:
+        # A wide table needs larger blocks, or the fixed cost of each column outweighs its values.
+        return self._blocks(min(max(SHARD_BYTES, len(self.layout.names) << 15), 8 * SHARD_BYTES), portable)
+
+    def sample(self, columns: Sequence[str] | None) -> Cells:
+        for block in self._blocks(max(SHARD_BYTES >> 6, len(self.layout.names) << 9), False):
+            return self.read(block, columns)
+        return Cells({}, 0)
+
+    def read(self, payload: Block, columns: Sequence[str] | None) -> Cells:
+        wanted = [name for name in self.layout.names if name] if columns is None else list(columns)
+        data = self.content.load(payload)
+        cells = None
+        if self.layout.dialect.is_regular(data):
+            try:
+                cells = self._parse(data, wanted, self.layout.dialect.quoted, 1 << 23)
+            except pa.ArrowInvalid:
+                cells = None
+        if cells is None:
+            tidy = self._tidy(payload)
+            cells = (
+                self._parse(tidy, wanted, True, len(tidy) + 1)
+                if tidy
+                else Cells(dict.fromkeys(wanted, pa.array([], STRING)), 0)
+            )
+        assert cells is not None
+        if payload.last and cells.rows:
+            self._check_total(payload, data)
+        return cells
+
+    def _parse(self, data: bytes | memoryview, wanted: list[str], quoted: bool, step: int) -> Cells | None:
+        """None where some row needs a closer look."""
+        names = [name or f"\0{position}" for position, name in enumerate(self.layout.names)]
+        spare = [name for name in names if name.startswith("\0")]
+
+        def parse(included: list[str]) -> dict[str, pa.Array]:
+            kinds = {name: _CODED if name in self.layout.repetitive else STRING for name in included}
+            table = arrow_csv.read_csv(
+                arrow_input(data),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=max(step, len(names) << 13)),
+                arrow_csv.ParseOptions(
+                    delimiter=self.layout.dialect.delimiter,
+                    quote_char='"' if quoted else False,
+                    newlines_in_values=quoted,
+                ),
+                arrow_csv.ConvertOptions(column_types=kinds, include_columns=included, null_values=[]),
+            )
+            return dict(zip(included, map(whole, table.columns), strict=True))
+
+        found = parse([*(wanted or [name for name in names[:1] if name not in spare]), *spare])
+        if not all(_blank(found[name]).all() for name in spare):
+            return None
+        rows = len(next(iter(found.values())))
+        if _empty_rows(found) is not None:
+            empty = _empty_rows(found if len(found) == len(names) else parse(names))
+            if empty is not None:
+                return Cells({name: found[name].filter(~empty) for name in wanted}, rows - int(empty.sum()))
+        return Cells({name: found[name] for name in wanted}, rows)
+
+    def _records(self, block: Block) -> Iterator[Record]:
+        return self.layout.dialect.records(self.content.decode(self.content.load(block), block.start))
+
+    def _tidy(self, block: Block) -> bytes:
+        names = self.layout.names
+        width = max(position for position, name in enumerate(names, 1) if name or position == 1)
+        spare = [position for position, name in enumerate(names[:width]) if name is None]
+        out = io.StringIO()
+        writer = csv.writer(out, delimiter=self.layout.dialect.delimiter, quoting=csv.QUOTE_ALL)
+        for row, record in enumerate(self._records(block)):
+            cells = record.cells
+            if record.end - record.start > MAX_ROW_BYTES:
+                raise self.content.too_long(self.content.line_at(block.start) + record.line)
+            if not record.well_quoted:
+                problem = "a quotation mark is not closed, or text follows a closing one"
+                hint = "Correct the row. If quotation marks are ordinary text in this file, pass --quote none."
+                raise DataError(f"{self._place(block, row, record)}: {problem}.", hint)
+            if len(cells) < width or len(cells) > width and record.width > width:
+                found = max(record.width, min(len(cells), width))
+                problem = f"has {plural(found, 'cell')}, but the table has {plural(width, 'column')}"
+                hint = "Correct the row, or skip it with --comment. If the header is elsewhere, pass --header LINE."
+                shown = quote(self.layout.dialect.delimiter.join(cells))
+                raise DataError(f"{self._place(block, row, record)} {problem}: {shown}.", hint)
+            if value := next((cells[position] for position in spare if cells[position].strip()), None):
+                problem = f"{quote(value)} stands in a column without a name"
+                raise DataError(f"{self._place(block, row, record)}: {problem}.", "Name the column in the header.")
+            writer.writerow([*cells[:width], *[""] * (len(names) - width)])
+        return out.getvalue().encode()
+
+    def _check_total(self, block: Block, data: memoryview) -> None:
+        """A last row that sums up the others would pass for data."""
+        tail = bytes(data[-(1 << 16) :]).rstrip(b",;\t| \r\n")
+        earlier, _, last = tail.replace(b"\r", b"\n").rpartition(b"\n")
+        total = _TOTAL.match(last)
+        if total and earlier and total[1] not in earlier and self.layout.names[0] not in self._declared_text:
+            *_, (row, record) = enumerate(self._records(block))
+            if record.cells[0].strip().startswith(total[1].decode()):
+                word, first = total[1].decode(), self.layout.names[0]
+                hint = f"Skip it with --comment {word}. If it is data, keep it with --types '{first}=text'."
+                raise DataError(f"{self._place(block, row, record)} looks like a row of totals.", hint)
+
+    def place(self, shard: int, row: int) -> str:
+        block = next(itertools.islice(self.payloads(), shard, None))
+        return self._place(block, row, next(itertools.islice(self._records(block), row, None)))
+
+    def _place(self, block: Block, row: int, record: Record) -> str:
+        earlier = itertools.takewhile(lambda other: other.start < block.start, self.payloads())
+        number = sum(self.read(other, []).rows for other in earlier) + row + 1
+        return f"{self.name}, row {number:,} (line {self.content.line_at(block.start) + record.line:,})"
+
+
+def _blank(array: pa.Array) -> Array:
+    column = Column.of(array)
+    offsets, data = string_buffers(column.values)
+    blank = offsets[1:] == offsets[:-1]
+    if len(data):
+        first = data.take(offsets[:-1], mode="clip")
+        if ((first <= ord(" ")) | (first >= 0xC2)).any():
+            blank |= flags(pc.utf8_is_space(column.values))
+    return column.spread(blank) if blank.any() else np.zeros(len(array), bool)
+
+
+def _empty_rows(columns: dict[str, pa.Array]) -> Array | None:
+    empty = None
+    for array in columns.values():
+        empty = _blank(array) if empty is None else empty & _blank(array)
+        if not empty.any():
+            return None
+    return empty

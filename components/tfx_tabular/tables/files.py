@@ -1,0 +1,177 @@
+"""Paths on the local disk or in an object store (s3://, gs://, hdfs://), through Arrow's file systems."""
+
+import contextlib
+import functools
+import glob
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import pyarrow as pa
+from pyarrow import fs
+
+from tfx_tabular.errors import DataError, TabularError
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+
+# What lies beside the data in a folder without being data.
+_NOT_DATA = re.compile(r"^([._]|~\$|readme|licen[cs]e)|\.(md|names|crc|ya?ml|py|ipynb)$", re.IGNORECASE)
+
+
+def is_remote(path: str) -> bool:
+    return bool(re.match(r"[a-z][a-z0-9]+://", path))
+
+
+def absolute(path: PathLike) -> str:
+    text = os.fspath(path)
+    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+
+
+@functools.cache
+def _store(root: str) -> fs.FileSystem:
+    try:
+        return fs.FileSystem.from_uri(root)[0]
+    except pa.ArrowException as error:
+        raise DataError(f"{root} cannot be opened: {error}") from None
+
+
+def locate(path: str) -> tuple[fs.FileSystem, str]:
+    if not is_remote(path):
+        return fs.LocalFileSystem(), absolute(path)
+    scheme, _, rest = path.partition("://")
+    host = rest.partition("/")[0]
+    return _store(f"{scheme}://{host}/"), rest if scheme in ("s3", "gs") else rest[len(host) :]
+
+
+def info(path: str) -> fs.FileInfo:
+    system, inner = locate(path)
+    return system.get_file_info(inner)
+
+
+def is_folder(path: str) -> bool:
+    return info(path).type == fs.FileType.Directory
+
+
+def exists(path: str) -> bool:
+    return info(path).type != fs.FileType.NotFound
+
+
+def children(folder: str, recursive: bool = False) -> list[str]:
+    """The paths below a folder, relative to it. With `recursive`, files only."""
+    system, inner = locate(folder)
+    found = system.get_file_info(fs.FileSelector(inner, recursive=recursive, allow_not_found=True))
+    return sorted(item.path[len(inner) :].strip("/") for item in found if item.is_file or not recursive)
+
+
+def _natural_order(path: str) -> list[tuple[int, str]]:
+    return [(len(piece) if piece.isdigit() else 0, piece) for piece in re.split(r"([0-9]+)", path)]
+
+
+def _glob(pattern: str) -> list[str]:
+    if not is_remote(pattern):
+        return glob.glob(os.path.expanduser(pattern), recursive=True)
+    import fnmatch
+
+    base = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+    wanted = pattern[len(base) + 1 :]
+    return [f"{base}/{name}" for name in children(base, recursive=True) if fnmatch.fnmatchcase(name, wanted)]
+
+
+def expand(patterns: Iterable[PathLike]) -> list[str]:
+    """The files that some paths, folders and globs name, with day-2 before day-10."""
+    paths: list[str] = []
+    for pattern in (os.fspath(given) for given in patterns):
+        matches = [pattern] if exists(pattern) else sorted(_glob(pattern), key=_natural_order)
+        if not matches:
+            raise DataError(f"{pattern}: no such file.", "Check the path; it may be a file, a folder or a glob.")
+        found = [path for match in matches for path in (_data_in(match) if is_folder(match) else [match])]
+        if not found:
+            raise DataError(f"{pattern}: the folder holds no data files.")
+        paths += dict.fromkeys(found)
+    return paths
+
+
+def _data_in(folder: str) -> list[str]:
+    names = [name for name in children(folder, recursive=True) if not any(map(_NOT_DATA.search, name.split("/")))]
+    return [f"{folder.rstrip('/')}/{name}" for name in sorted(names, key=_natural_order)]
+
+
+def open_input(path: str) -> pa.NativeFile:
+    system, inner = locate(path)
+    try:
+        return system.open_input_file(inner)
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {reason(error)}.") from None
+
+
+def read(path: str) -> bytes:
+    with open_input(path) as file:
+        return file.read()
+
+
+def digest(path: str) -> str:
+    """The SHA-256 of a file's content."""
+    state = hashlib.sha256()
+    with open_input(path) as file:
+        while block := file.read_buffer(4 << 20):
+            state.update(block)
+    return state.hexdigest()
+
+
+def open_output(path: str) -> pa.NativeFile:
+    system, inner = locate(path)
+    if not is_remote(path):
+        os.makedirs(os.path.dirname(inner), exist_ok=True)
+    return system.open_output_stream(inner, compression=None)
+
+
+def write(path: str, content: bytes) -> None:
+    """Replace a file in one step."""
+    with scratch_beside(path) as scratch:
+        with open_output(scratch) as file:
+            file.write(content)
+        move(scratch, path)
+
+
+def move(old: str, new: str) -> None:
+    system, inner = locate(old)
+    if is_remote(old) and is_folder(old):
+        for name in children(old, recursive=True):
+            move(f"{old}/{name}", f"{new}/{name}")
+    else:
+        system.move(inner, locate(new)[1])
+
+
+def remove(path: str) -> None:
+    system, inner = locate(path)
+    if is_folder(path):
+        system.delete_dir(inner)
+    elif exists(path):
+        system.delete_file(inner)
+
+
+def upload(folder: str, target: str) -> None:
+    """Copy the files of a local folder to any file system."""
+    for name in children(folder, recursive=True):
+        write(f"{target}/{name}", read(f"{folder}/{name}"))
+
+
+@contextlib.contextmanager
+def scratch_beside(path: str) -> Iterator[str]:
+    """A hidden, unused path next to `path`. Whatever is still there at the end is removed."""
+    folder, _, name = absolute(path).rpartition("/")
+    scratch = f"{folder}/.{name[:80]}.{uuid.uuid4().hex[:12]}.partial"
+    try:
+        yield scratch
+    except OSError as error:
+        raise TabularError(f"{path} could not be written: {reason(error)}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            remove(scratch)
+
+
+def reason(error: OSError) -> str:
+    return os.strerror(error.errno).lower() if error.errno else str(error).rstrip(".")

@@ -1,0 +1,53 @@
+"""Tell a file's format by its first bytes, since data files often have no telling extension."""
+
+import re
+
+from tfx_tabular.errors import DataError
+from tfx_tabular.tables.layout import Expected
+from tfx_tabular.tables.part import Part
+from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.streams import Content
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
+    b"BZh9": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"ARROW1": "an Arrow IPC file",
+    b"%PDF": "a PDF document",
+}
+
+
+def unpacked(path: str) -> Content:
+    return Content(path, gzipped=Content(path).head(3) == b"\x1f\x8b\x08")
+
+
+def open_part(path: str, source: Source, expected: Expected) -> Part:
+    # Each reader is imported on use, to keep the command line quick to start.
+    content = unpacked(path)
+    head = content.head(256)
+    for magic, kind in _OTHER_FORMATS.items():
+        if head.startswith(magic):
+            raise DataError(f"{path} is {kind}.", "Save it as CSV (plain or gzipped), Parquet, JSON Lines or .xlsx.")
+    if head.startswith(b"PAR1") and not content.gzipped or path.lower().endswith(".parquet"):
+        from tfx_tabular.tables.parquet import Parquet
+
+        return Parquet(path)
+    if head.startswith(b"PK\x03\x04"):
+        from tfx_tabular.tables.excel import open_workbook
+
+        return open_workbook(path, source, expected)
+    if b"\0\0\0" in head[:8] or "tfrecord" in path.lower().rpartition("/")[2]:
+        from tfx_tabular.tables.tfrecord import TFRecords, starts_a_record
+
+        if not head or starts_a_record(head):
+            return TFRecords(content)
+    content = Content(path, content.gzipped, None if source.encoding in ("utf-8", "utf-8-sig") else source.encoding)
+    start = content.head(256).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if re.match(rb'\{\s*["}]|\[\s*\{', start) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", path, re.IGNORECASE):
+        from tfx_tabular.tables.jsonl import JsonLines
+
+        return JsonLines(content)
+    from tfx_tabular.tables.delimited import Delimited
+
+    return Delimited(content, source, expected)

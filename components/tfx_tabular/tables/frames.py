@@ -1,0 +1,117 @@
+"""Tables in memory: Arrow, pandas, Polars and lists of dicts."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from tfx_tabular.errors import DataError, quote
+from tfx_tabular.tables.arrays import whole
+from tfx_tabular.tables.cells import fold
+from tfx_tabular.tables.part import SHARD_ROWS, Cells, Part, check_names
+
+
+def _is(data: Any, module: str, name: str) -> bool:
+    # A library that is not loaded cannot have made the object.
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
+class MixedValues(Exception):
+    def __init__(self, row: int, problem: str) -> None:
+        self.row, self.problem = row, problem
+
+
+def python_column(name: str, values: Any) -> pa.Array:
+    """An Arrow array of Python values, which must be of one kind."""
+    try:
+        return whole(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        values = list(values)
+    good, bad = 0, len(values)
+    while bad - good > 1:
+        try:
+            pa.array(values[: (good + bad) // 2], from_pandas=True)
+            good = (good + bad) // 2
+        except (pa.ArrowException, OverflowError, TypeError, ValueError):
+            bad = (good + bad) // 2
+    kind = type(values[good]).__name__
+    raise MixedValues(
+        good, f"column {quote(name)}: {quote(values[good])} ({kind}) does not fit the column's other values"
+    )
+
+
+def record_cells(records: Sequence[Mapping[str, Any]], columns: Sequence[str] | None) -> Cells:
+    keys = dict.fromkeys(key for record in records for key in record)
+    check_names("The data", list(map(str, keys)))
+    if columns is not None:
+        wanted = set(map(fold, columns))
+        keys = {key: None for key in keys if fold(str(key)) in wanted}
+    return Cells({str(key): python_column(key, [it.get(key) for it in records]) for key in keys}, len(records))
+
+
+class Frame(Part):
+    name = "The data"
+
+    def __init__(self, data: Any) -> None:
+        self.original = data
+        if _is(data, "polars", "LazyFrame"):
+            data = data.collect()
+        if _is(data, "polars", "DataFrame"):
+            data = data.to_arrow()
+        elif isinstance(data, pa.RecordBatch | Mapping):
+            data = pa.table(data)
+        elif _is(data, "numpy", "ndarray") and data.ndim == 2:
+            data = pa.table({f"x{at}": self._column(f"x{at}", values, 0) for at, values in enumerate(data.T)})
+        self.data = data
+        if isinstance(data, pa.Table):
+            self.names = data.column_names
+        elif _is(data, "pandas", "DataFrame"):
+            self.names = list(map(str, data.columns))
+        elif not isinstance(data, list | tuple) or not all(isinstance(record, Mapping) for record in data):
+            kinds = "a path, an Arrow table, a pandas or Polars frame, or a list of dicts"
+            raise DataError(f"The data must be {kinds}; found a {type(data).__name__}.")
+        check_names(self.name, self.names or [])
+
+    def payloads(self, portable: bool = False) -> Iterator[int]:
+        return iter(range(0, len(self.data) or 1, SHARD_ROWS))
+
+    def read(self, payload: int, columns: Sequence[str] | None) -> Cells:
+        rows = min(SHARD_ROWS, len(self.data) - payload)
+        if self.names is None:
+            try:
+                return record_cells(self.data[payload : payload + rows], columns)
+            except MixedValues as mixed:
+                raise self._mixed(mixed, payload) from None
+        names = self.names if columns is None else columns
+        if isinstance(self.data, pa.Table):
+            return Cells({name: self.data[name].slice(payload, rows) for name in names}, rows)
+        piece, positions = self.data.iloc[payload : payload + rows], {name: at for at, name in enumerate(self.names)}
+        return Cells({name: self._column(name, piece.iloc[:, positions[name]], payload) for name in names}, rows)
+
+    def _column(self, name: str, values: Any, first_row: int) -> pa.Array:
+        try:
+            return python_column(name, values)
+        except MixedValues as mixed:
+            raise self._mixed(mixed, first_row) from None
+
+    def _mixed(self, mixed: MixedValues, first_row: int) -> DataError:
+        return DataError(f"Row {first_row + mixed.row + 1:,}, {mixed.problem}.", "Give each column values of one type.")
+
+    def place(self, shard: int, row: int) -> str:
+        return f"Row {shard * SHARD_ROWS + row + 1:,}"
+
+    def like_original(self, table: pa.Table) -> Any:
+        """A table of as many rows, of the kind that was given."""
+        if _is(self.original, "pandas", "DataFrame"):
+            frame = table.to_pandas()
+            if len(frame) == len(self.original):
+                frame.index = self.original.index
+            return frame
+        if _is(self.original, "polars", "DataFrame") or _is(self.original, "polars", "LazyFrame"):
+            return sys.modules["polars"].from_arrow(table)
+        if isinstance(self.original, pa.RecordBatch):
+            return pa.record_batch(list(map(whole, table.columns)), schema=table.schema)
+        if isinstance(self.original, Mapping):
+            return table.to_pydict()
+        return table.to_pylist() if self.names is None else table

@@ -1,0 +1,78 @@
+"""Parquet files, read a few row groups at a time."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tfx_tabular.errors import DataError
+from tfx_tabular.tables import files
+from tfx_tabular.tables.part import SAMPLE_ROWS, SHARD_BYTES, SHARD_ROWS, Cells, Part, check_names
+
+# A row group larger than this is streamed, and not loaded whole.
+_LARGE_ROWS, _LARGE_BYTES = 16 * SHARD_ROWS, 32 * SHARD_BYTES
+
+
+class Parquet(Part):
+    def __init__(self, path: str, boxed: bool = False) -> None:
+        self.name, self.boxed = path, boxed
+        self._coded: list[str] = []
+        with self._open() as file:
+            schema, about = file.schema_arrow, file.metadata
+            groups = [about.row_group(at) for at in range(about.num_row_groups)]
+            self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
+            leaves = [about.schema.column(at) for at in range(about.num_columns)]
+            self._coded = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+        self.names = [name for name in schema.names if not name.startswith("__index_level_")]
+        check_names(path, self.names)
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for rows, _ in self._groups)
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[pq.ParquetFile]:
+        try:
+            with files.open_input(self.name) as file:
+                yield pq.ParquetFile(file, read_dictionary=self._coded, page_checksum_verification=True)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise DataError(f"{self.name}: the Parquet file is cut short or damaged ({str(error).strip()}).") from None
+
+    def payloads(self, portable: bool = False) -> Iterator[list[int] | pa.RecordBatch]:
+        chosen: list[int] = []
+        for group, (rows, size) in enumerate(self._groups):
+            large = rows > _LARGE_ROWS or size > _LARGE_BYTES
+            if chosen and (large or sum(self._groups[at][0] for at in chosen) + rows > SHARD_ROWS):
+                yield chosen
+                chosen = []
+            if large:
+                with self._open() as file:
+                    step = max(1, min(SHARD_ROWS, rows * 4 * SHARD_BYTES // max(size, 1)))
+                    yield from pq.ParquetFile(
+                        files.open_input(self.name), metadata=file.metadata, buffer_size=1 << 20
+                    ).iter_batches(step, [group])
+            else:
+                chosen.append(group)
+                if sum(self._groups[at][1] for at in chosen) > 4 * SHARD_BYTES:
+                    yield chosen
+                    chosen = []
+        if chosen or not self._groups:
+            yield chosen
+
+    def read(self, payload: list[int] | pa.RecordBatch, columns: Sequence[str] | None) -> Cells:
+        names = list(self.names or [] if columns is None else columns)
+        if not isinstance(payload, list):
+            return Cells({name: payload[name] for name in names}, payload.num_rows)
+        with self._open() as file:
+            tables = [file.read_row_group(group, names, use_threads=False) for group in payload]
+            table = pa.concat_tables(tables or [file.schema_arrow.empty_table()])
+            return Cells({name: table[name] for name in names}, sum(self._groups[group][0] for group in payload))
+
+    def sample(self, columns: Sequence[str] | None) -> Cells:
+        names = list(self.names or [] if columns is None else columns)
+        if self.rows and names:
+            with self._open() as file:
+                first = next(at for at, (rows, _) in enumerate(self._groups) if rows)
+                return self.read(next(file.iter_batches(SAMPLE_ROWS, [first], names, use_threads=False)), names)
+        return self.read([], names)
