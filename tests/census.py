@@ -6,7 +6,8 @@ ROOT = Path(__file__).resolve().parent.parent
 TRAIN, EVAL = ROOT / "census_data/adult.data", ROOT / "census_data/adult.test"
 SCHEMA = ROOT / "census_data/schema.pbtxt"
 MODULE_FILE, PLAN = ROOT / "pipelines/census/preprocessing.py", ROOT / "pipelines/census/plan.yaml"
-NAMES = ["age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation", "relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week", "native-country", "label"]
+NAMES = ["age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation", "relationship"]
+NAMES += ["race", "sex", "capital-gain", "capital-loss", "hours-per-week", "native-country", "label"]
 SOURCE = {"names": NAMES, "comment": "|"}
 
 
