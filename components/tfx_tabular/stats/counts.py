@@ -72,7 +72,10 @@ class Counts(Statistic):
 
     def of(self, *columns: Column) -> pa.Table:
         column = columns[0].encoded()
-        return _counted(tokens(column.values), column.weights)
+        return self.weighted(tokens(column.values), column.weights)
+
+    def weighted(self, keys: pa.Array, weights: Array) -> pa.Table:
+        return _counted(keys, weights)
 
     def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
         return _add_up(partials)
@@ -110,8 +113,8 @@ class Frequent(Counts):
 
     grows = False
 
-    def of(self, *columns: Column) -> pa.Table:
-        return self._bounded(super().of(*columns))
+    def weighted(self, keys: pa.Array, weights: Array) -> pa.Table:
+        return self._bounded(_counted(keys, weights))
 
     def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
         return self._bounded(_add_up(partials))

@@ -136,3 +136,6 @@ class Ranked:
 
     def count_below(self, edges: Array) -> Array:
         return np.append(0, self._ends)[np.searchsorted(self.values, edges)]
+
+    def count_up_to(self, edges: Array) -> Array:
+        return np.append(0, self._ends)[np.searchsorted(self.values, edges, side="right")]

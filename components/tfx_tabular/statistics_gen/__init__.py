@@ -1,0 +1,1 @@
+"""TabularStatisticsGen: the standard ExampleStatistics artifact, from statistics that merge."""

@@ -1,0 +1,66 @@
+"""The executor of TabularStatisticsGen."""
+
+import json
+import logging
+
+import apache_beam as beam
+from tensorflow_data_validation import StatsOptions
+from tfx.components.statistics_gen import executor as stock
+from tfx.types import artifact_utils
+from tfx.utils import io_utils
+
+from tfx_tabular.artifacts import examples
+from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
+from tfx_tabular.engines.beam import local_options
+from tfx_tabular.errors import PlanError, listing
+from tfx_tabular.statistics_gen.measure import MeasureSplits
+from tfx_tabular.statistics_gen.options import allowed_features, detail_of, only_in_tfdv
+from tfx_tabular.statistics_gen.proto import categorical_integers, statistics_proto
+from tfx_tabular.tables import files
+from tfx_tabular.tables.dataset import Dataset
+from tfx_tabular.tables.examples import Stored
+
+
+class Executor(TabularExecutor, stock.Executor):
+    def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
+        source = artifact_utils.get_single_instance(input_dict["examples"])
+        artifact = artifact_utils.get_single_instance(output_dict["statistics"])
+        options = _options(input_dict, exec_properties)
+        if wanted := only_in_tfdv(options):
+            logging.warning("Statistics are left to TFDV, which is slower, because of %s.", ", ".join(wanted))
+            stock.Executor.Do(self, input_dict, output_dict, exec_properties)
+            return
+
+        excluded = json.loads(exec_properties.get("exclude_splits") or "[]")
+        splits = [split for split in examples.splits_of(source) if split not in excluded]
+        if not splits:
+            raise PlanError(f"exclude_splits leaves none of the splits {listing(examples.splits_of(source))}.")
+        parts = [(split, part) for split in splits for part in examples.open_split(source, split).parts]
+        detail = detail_of(options)
+        work = MeasureSplits(
+            [split for split, _ in parts], allowed_features(options), categorical_integers(options.schema), detail.top_k
+        )
+        results = self.engine.reduce(Stored(Dataset(tuple(part for _, part in parts))), work, "Measuring")
+        messages = {split: statistics_proto(results, split, options.schema, detail) for split in splits}
+
+        artifact.split_names, artifact.span = artifact_utils.encode_split_names(splits), source.span
+        rates = json.dumps(dict.fromkeys(splits, 1.0))
+        artifact.set_json_value_custom_property(stock.SAMPLE_RATE_BY_SPLIT_PROPERTY_NAME, rates)
+        # Parquet has an order of columns, which SchemaGen and the viewer then keep.
+        position = {name: at for at, name in enumerate(parts[0][1].names or ())}
+        for split, message in messages.items():
+            message.datasets[0].features.sort(key=lambda feature: position.get(feature.path.step[0], len(position)))
+            path = f"{examples.split_folder(artifact, split)}/{stock.DEFAULT_FILE_NAME}"
+            files.write(path, message.SerializeToString())
+
+    def _make_beam_pipeline(self) -> beam.Pipeline:
+        return beam.Pipeline(options=local_options(self.beam_args))
+
+
+def _options(input_dict: Artifacts, exec_properties: Properties) -> StatsOptions:
+    given = exec_properties.get("stats_options_json")
+    options = StatsOptions.from_json(given) if given else StatsOptions()
+    if input_dict.get("schema"):
+        folder = artifact_utils.get_single_uri(input_dict["schema"])
+        options.schema = io_utils.SchemaReader().read(io_utils.get_only_uri_in_dir(folder))
+    return options
