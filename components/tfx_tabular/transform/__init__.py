@@ -1,0 +1,1 @@
+"""TabularTransform: Examples in, a standard TransformGraph and transformed Examples out."""

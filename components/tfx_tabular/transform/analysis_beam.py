@@ -1,0 +1,116 @@
+"""Analyze with tf.Transform's own Beam pipeline, fed with large Arrow batches."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+import tensorflow_transform.beam as tft_beam
+from apache_beam.internal.cloudpickle import cloudpickle
+from tensorflow_transform import analyzer_nodes
+from tensorflow_transform.beam import analysis_graph_builder, analyzer_cache
+
+from tfx_tabular.engines.beam import BeamEngine, MapShards
+from tfx_tabular.errors import DataError, listing
+from tfx_tabular.tables import files
+from tfx_tabular.tables.examples import Examples, Stored
+from tfx_tabular.transform import tracing
+from tfx_tabular.transform.cache import SplitCache
+from tfx_tabular.transform.code import Code, UserFunction
+from tfx_tabular.transform.inputs import Inputs, batches
+from tfx_tabular.transform.preprocessing import Fitting
+from tfx_tabular.transform.running import reason
+
+
+@dataclass(frozen=True)
+class BeamAnalysis:
+    function: UserFunction
+    inputs: Inputs
+    fitting: Fitting
+    caches: Sequence[SplitCache]
+    compat_v1: bool
+
+    def run(self, sinks: Sequence[Any]) -> None:
+        engine = self.fitting.engine
+        # Workers must reach this folder, as they do the artifact.
+        scratch = f"{self.fitting.graph}/.scratch"
+        read: list[bool] = []
+        try:
+            with tft_beam.Context(scratch, force_tf_compat_v1=self.compat_v1), _by_value(self.function.code):
+                runner = engine if isinstance(engine, BeamEngine) else BeamEngine([])
+                runner.run(lambda pipeline: read.extend(self._build(pipeline, _plain_labels(sinks))))
+        except Exception as error:
+            failed = re.search(r'to apply the transformation: "(.*?)"\.\s+Batch instances', str(error), re.DOTALL)
+            if not failed:
+                raise
+            splits = listing(dict.fromkeys(split.name for split in self.fitting.analyzed))
+            raise DataError(f"Split {splits}: the preprocessing_fn failed in analysis: {reason(failed[1])}") from None
+        finally:
+            files.remove(scratch)
+        for cache, analyzed in zip(self.caches, read, strict=True):
+            cache.close(analyzed)
+
+    def _build(self, pipeline: beam.Pipeline, plain: Sequence[bytes]) -> list[bool]:
+        """Returns whether each split is read."""
+        keys = [analyzer_cache.DatasetKey(f"split{at}") for at in range(len(self.caches))]
+        old = {}
+        for key, cache in zip(keys, self.caches, strict=True):
+            entries = {}
+            for at, entry in enumerate(sorted(it for it in cache.keys if any(label in it for label in plain))):
+                path = cache.old_path(entry)
+                entries[entry] = pipeline | f"ReadCache[{key.key}][{at}]" >> beam.io.ReadFromTFRecord(path)
+                cache.put(entry, files.read(path))
+            if entries:
+                old[key] = analyzer_cache.DatasetCache(entries, None)
+        needed = keys
+        if old:
+            find = analysis_graph_builder.get_analysis_dataset_keys
+            needed = find(self.function, self.inputs.specs, keys, old, self.compat_v1)
+        data: dict[Any, Any] = dict.fromkeys(keys)
+        for key, split in zip(keys, self.fitting.analyzed, strict=True):
+            if key in needed:
+                work = functools.partial(_record_batches, self.inputs, split.name)
+                shards = pipeline | f"Read[{key.key}]" >> MapShards(Stored(split.dataset), work)
+                unpack = beam.FlatMap(lambda pair: pair[1]).with_output_types(pa.RecordBatch)
+                data[key] = shards | f"Batches[{key.key}]" >> unpack
+        given = (data, old if self.caches[0].enabled else None, self.inputs.adapter_config)
+        fitted, new = given | "Analyze" >> tft_beam.AnalyzeDatasetWithCache(self.function, pipeline)
+        fitted | "WriteGraph" >> tft_beam.WriteTransformFn(self.fitting.graph)
+        for key, cache in zip(keys, self.caches, strict=True):
+            for at, (entry, records) in enumerate(new[key].items() if new and key in new else ()):
+                if any(label in entry for label in plain) and (target := cache.new_path(entry)):
+                    records | f"WriteCache[{key.key}][{at}]" >> beam.io.WriteToTFRecord(target, shard_name_template="")
+        return [key in needed for key in keys]
+
+
+def _record_batches(inputs: Inputs, split: str, shard: Examples) -> list[pa.RecordBatch]:
+    columns = inputs.conform(shard, split)
+    return [inputs.record_batch(batch, inputs.used) for batch, _ in batches(columns, shard.rows)]
+
+
+def _plain_labels(sinks: Sequence[Any]) -> list[bytes]:
+    """The labels, which cache keys contain, of the nodes whose entries are known not to be pickles."""
+    labels = set()
+    for node in (node.operation_def for sink in sinks for node in tracing.operations(sink.future)):
+        coder = node.combiner.accumulator_coder if hasattr(node, "combiner") else None
+        if type(coder) is analyzer_nodes.JsonNumpyCacheCoder or isinstance(node, analyzer_nodes.VocabularyAccumulate):
+            labels.add(node.label.encode())
+    return sorted(labels)
+
+
+@contextlib.contextmanager
+def _by_value(code: Code) -> Iterator[None]:
+    """Workers cannot import the user's modules, so a key_fn or a custom analyzer has to be pickled whole."""
+    with code.active():
+        modules = list(code.loaded.values())
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,166 @@
+"""A user's preprocessing code, held as source so that it can travel to containers and workers and is never stale."""
+
+import base64
+import contextlib
+import functools
+import hashlib
+import importlib
+import importlib.abc
+import importlib.machinery
+import inspect
+import json
+import linecache
+import os
+import sys
+import threading
+import traceback
+import zlib
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+from tfx_tabular import stored
+from tfx_tabular.errors import PlanError, TabularError, nearest, quote
+from tfx_tabular.tables import files
+from tfx_tabular.transform.sources import Module, Sources, read_module
+
+PREPROCESSING, UPDATER = "preprocessing_fn", "stats_options_updater_fn"
+# A module file does not go by its own name, which may be that of a library.
+_MODULE_FILE = "tfx_tabular_module_file"
+_IMPORTING = threading.RLock()
+
+
+class Code(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Modules by name, and the import path of each function. While active, it is the importer of those modules."""
+
+    def __init__(self, modules: Mapping[str, Module], functions: Mapping[str, str]) -> None:
+        self.modules, self.functions = dict(sorted(modules.items())), dict(functions)
+        self.loaded: dict[str, ModuleType] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Code, (self.modules, self.functions)
+
+    @classmethod
+    def read(cls, settings: Mapping[str, Any]) -> "Code":
+        """As it now is on disk. `settings` may give module_file, preprocessing_fn and stats_options_updater_fn."""
+        if path := settings.get("module_file"):
+            if not files.exists(path) or files.is_folder(path):
+                raise PlanError(f"The module file {path} does not exist.")
+            sources = Sources(os.path.dirname(path))
+            sources.add(_MODULE_FILE, read_module(path))
+            return cls(sources.modules, {role: f"{_MODULE_FILE}.{role}" for role in (PREPROCESSING, UPDATER)})
+        sources = Sources()
+        functions = {role: settings[role] for role in (PREPROCESSING, UPDATER) if settings.get(role)}
+        for role, target in functions.items():
+            module = target.rpartition(".")[0] if isinstance(target, str) else ""
+            if module in ("", "__main__") or not all(map(str.isidentifier, target.split("."))):
+                raise PlanError(
+                    f'{role} must be the import path of a function in a module, like "package.module.function"; '
+                    f"found {quote(target)}."
+                )
+            sources.follow(module, installed_too=True)
+        return cls(sources.modules, functions)
+
+    def pack(self) -> str:
+        """Base64, because orchestrators expand braces in parameters."""
+        content = stored.dump({"modules": self.modules, "functions": self.functions})
+        return base64.b64encode(zlib.compress(content.encode())).decode()
+
+    @classmethod
+    def unpack(cls, packed: str) -> "Code":
+        fields = stored.load(zlib.decompress(base64.b64decode(packed)), "The code parameter")
+        return cls({name: Module(*module) for name, module in fields["modules"].items()}, fields["functions"])
+
+    @property
+    def digest(self) -> str:
+        texts = {name: module.text for name, module in self.modules.items()}
+        return hashlib.sha256(json.dumps([texts, self.functions]).encode()).hexdigest()
+
+    def function(self, role: str, config: Any = None) -> "UserFunction | None":
+        """None if no such function was named, or a module file leaves out the optional one."""
+        if role not in self.functions:
+            return None
+        name, _, attribute = self.functions[role].rpartition(".")
+        with self.active():
+            module = importlib.import_module(name)
+        if callable(getattr(module, attribute, None)):
+            return UserFunction(self, name, attribute, config)
+        if name == _MODULE_FILE and role == UPDATER:
+            return None
+        defined = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        raise PlanError(f"{module.__file__} has no function {quote(attribute)}. {nearest(attribute, defined)}")
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Imports give these sources, whatever was imported before, and their errors become PlanError."""
+        with _IMPORTING:
+            outer = self._take_modules()
+            sys.modules.update(self.loaded)
+            sys.meta_path.insert(0, self)
+            # An import by a computed name is not among the sources, but still finds its file.
+            beside = [os.path.dirname(self.modules[_MODULE_FILE].path)] if _MODULE_FILE in self.modules else []
+            sys.path.extend(beside)
+            try:
+                yield
+            except TabularError:
+                raise
+            except Exception as error:
+                raise self.explain(error) from None
+            finally:
+                for folder in beside:
+                    del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
+                sys.meta_path.remove(self)
+                self.loaded = self._take_modules()
+                sys.modules.update(outer)
+
+    def _take_modules(self) -> dict[str, ModuleType]:
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in self.modules]
+        return {name: sys.modules.pop(name) for name in names}
+
+    def explain(self, error: Exception, hint: str = "") -> PlanError:
+        paths = {module.path for module in self.modules.values()}
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]
+        if isinstance(error, SyntaxError):
+            return PlanError(f"{error.filename}, line {error.lineno}: {error.msg}.")
+        if not frames:
+            target = next(iter(self.functions.values()))
+            where = self.modules[_MODULE_FILE].path if _MODULE_FILE in self.modules else target
+            return PlanError(f"{where}: {type(error).__name__}: {error}", hint)
+        last = frames[-1]
+        return PlanError(f"{last.filename}, line {last.lineno}: {type(error).__name__}: {error}\n    {last.line}", hint)
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if fullname not in self.modules:
+            return None
+        source = self.modules[fullname]
+        spec = importlib.machinery.ModuleSpec(fullname, self, origin=source.path)
+        spec.has_location = True
+        spec.submodule_search_locations = None if source.folders is None else list(source.folders)
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        path, text, _ = self.modules[module.__name__]
+        # AutoGraph and tracebacks look for the source here, and the file may be absent or have changed.
+        linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+
+
+class UserFunction:
+    """Calls a function of the code, with `custom_config` if it has such a parameter. It pickles as source."""
+
+    def __init__(self, code: Code, module: str, name: str, config: Any) -> None:
+        self.code, self._module, self._name, self.config = code, module, name, config
+
+    def __call__(self, *arguments: Any) -> Any:
+        with self.code.active():
+            function = getattr(importlib.import_module(self._module), self._name)
+            if "custom_config" in inspect.signature(function).parameters:
+                function = functools.partial(function, custom_config=self.config or {})
+            # The function may add to the mapping that it is given.
+            columns = list(arguments[0]) if isinstance(arguments[0], Mapping) else []
+            try:
+                return function(*arguments)
+            except KeyError as error:
+                absent = columns and error.args and error.args[0] not in columns
+                hint = f"If that is a column, the schema lacks it. {nearest(error.args[0], columns)}" if absent else ""
+                raise self.code.explain(error, hint) from None

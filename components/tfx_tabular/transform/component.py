@@ -1,0 +1,128 @@
+"""TabularTransform."""
+
+import os
+from typing import Any
+
+from tfx import types
+from tfx.dsl.components.base import base_beam_component, executor_spec
+from tfx.orchestration.data_types import RuntimeParameter
+from tfx.proto import transform_pb2
+from tfx.types import standard_artifacts, standard_component_specs
+from tfx.types.component_spec import ComponentSpec, ExecutionParameter
+from tfx.utils import json_utils
+
+from tfx_tabular.errors import PlanError, quote
+from tfx_tabular.tables import files
+from tfx_tabular.transform import executor
+from tfx_tabular.transform.code import Code
+from tfx_tabular.transform.label import CLASSIFICATION, REGRESSION
+
+_STOCK = standard_component_specs.TransformSpec
+
+
+class TabularTransformSpec(ComponentSpec):
+    PARAMETERS = {
+        **{key: parameter for key, parameter in _STOCK.PARAMETERS.items() if key != "module_path"},
+        **{key: ExecutionParameter(type=str, optional=True) for key in ("code", "plan", "label", "task")},
+    }
+    INPUTS = _STOCK.INPUTS
+    OUTPUTS = _STOCK.OUTPUTS
+    TYPE_ANNOTATION = _STOCK.TYPE_ANNOTATION
+
+
+class TabularTransform(base_beam_component.BaseBeamComponent):
+    """Fits preprocessing and applies it. It has stock Transform's arguments and outputs, and also takes a plan.
+
+    Args:
+        examples: One Examples artifact or several, of Parquet or tf.Example. Each gives one of the same format.
+        schema: The schema of the raw examples.
+        module_file: A Python file that defines `preprocessing_fn`, and perhaps `stats_options_updater_fn`.
+        preprocessing_fn: The import path of such a function.
+        splits_config: Which splits to analyze and to transform. The default is train, and all.
+        analyzer_cache: An earlier run's `updated_analyzer_cache`.
+        materialize: Whether to write `transformed_examples`.
+        disable_analyzer_cache: Leave out `updated_analyzer_cache`.
+        force_tf_compat_v1: Trace the function as a TensorFlow 1 graph.
+        custom_config: Given to each function that has a parameter of this name. It must fit JSON.
+        disable_statistics: Leave out the statistics, schemas and anomalies of before and after.
+        stats_options_updater_fn: The import path of a function that changes TFDV's options.
+        plan: A plan or its path, in place of `module_file` or `preprocessing_fn`.
+        label: The raw label column, which the graph's `label.json` then describes. The default is the plan's.
+        task: "classification" or "regression". The default is to judge by the label's values.
+    """
+
+    SPEC_CLASS = TabularTransformSpec
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(executor.Executor)
+    DRIVER_CLASS = executor.Driver
+
+    def __init__(
+        self,
+        examples: types.BaseChannel,
+        schema: types.BaseChannel,
+        module_file: Any = None,
+        preprocessing_fn: Any = None,
+        splits_config: transform_pb2.SplitsConfig | None = None,
+        analyzer_cache: types.BaseChannel | None = None,
+        materialize: bool = True,
+        disable_analyzer_cache: bool = False,
+        force_tf_compat_v1: bool = False,
+        custom_config: dict[str, Any] | None = None,
+        disable_statistics: bool = False,
+        stats_options_updater_fn: str | None = None,
+        *,
+        plan: Any = None,
+        label: str | None = None,
+        task: str | None = None,
+    ) -> None:
+        if bool(module_file) + bool(preprocessing_fn) + (plan is not None) != 1:
+            raise PlanError("Give exactly one of module_file, preprocessing_fn and plan.")
+        if module_file and stats_options_updater_fn:
+            raise PlanError("With a module_file, define stats_options_updater_fn in that file.")
+        if disable_analyzer_cache and analyzer_cache is not None:
+            raise PlanError("Give either analyzer_cache or disable_analyzer_cache, not both.")
+        if task not in (None, CLASSIFICATION, REGRESSION):
+            raise PlanError(f'task must be "{CLASSIFICATION}" or "{REGRESSION}"; found {quote(task)}.')
+        if plan is not None:
+            from tfx_tabular.plan.plan import Plan
+
+            plan = Plan.of(plan)
+            label = label or plan.label
+        if task and not label:
+            raise PlanError("A task needs a label.")
+        named = {
+            "module_file": files.absolute(module_file) if isinstance(module_file, str | os.PathLike) else module_file,
+            "preprocessing_fn": preprocessing_fn,
+            "stats_options_updater_fn": stats_options_updater_fn,
+        }
+        # This copy is for Kubeflow, which runs no driver. Elsewhere the driver reads the code again for each run.
+        known = not any(isinstance(value, RuntimeParameter) for value in named.values())
+        super().__init__(
+            spec=TabularTransformSpec(
+                examples=examples,
+                schema=schema,
+                analyzer_cache=analyzer_cache,
+                **named,
+                code=Code.read(named).pack() if known else None,
+                plan=None if plan is None else plan.to_yaml(),
+                label=label,
+                task=task,
+                splits_config=splits_config,
+                force_tf_compat_v1=int(force_tf_compat_v1),
+                custom_config=json_utils.dumps(custom_config),
+                disable_statistics=int(disable_statistics),
+                **_outputs(materialize, not disable_analyzer_cache, not disable_statistics),
+            )
+        )
+
+
+def _outputs(materialize: bool, cache: bool, statistics: bool) -> dict[str, Any]:
+    outputs = {"transform_graph": types.Channel(type=standard_artifacts.TransformGraph)}
+    if materialize:
+        outputs["transformed_examples"] = types.Channel(type=standard_artifacts.Examples)
+        outputs["transformed_examples"].matching_channel_name = "examples"
+    if cache:
+        outputs["updated_analyzer_cache"] = types.Channel(type=standard_artifacts.TransformCache)
+    if statistics:
+        described = {key: it for key, it in _STOCK.OUTPUTS.items() if key.startswith(("pre_", "post_"))}
+        outputs.update({key: types.Channel(type=parameter.type) for key, parameter in described.items()})
+    return outputs

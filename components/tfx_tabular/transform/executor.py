@@ -1,0 +1,108 @@
+"""The driver and executor of TabularTransform."""
+
+from collections.abc import Sequence
+
+from tfx.proto import transform_pb2
+from tfx.types import Artifact, artifact_utils
+from tfx.utils import json_utils, proto_utils
+
+from tfx_tabular import stored
+from tfx_tabular.artifacts import examples
+from tfx_tabular.artifacts.execution import Artifacts, ContentDriver, Properties, TabularExecutor
+from tfx_tabular.errors import DataError, PlanError, listing, nearest, quote
+from tfx_tabular.tables import files
+from tfx_tabular.tables.dataset import Dataset
+from tfx_tabular.tables.types import BOOLEAN
+from tfx_tabular.transform import label as labels
+from tfx_tabular.transform.apply import ROWS, Apply, Route
+from tfx_tabular.transform.code import PREPROCESSING, UPDATER, Code
+from tfx_tabular.transform.preprocessing import Fitting, Preprocessing, Split
+from tfx_tabular.transform.statistics import Statistics, read_schema
+
+
+class Driver(ContentDriver):
+    def content(self, properties: Properties) -> dict[str, str]:
+        return {"code": Code.read(properties).pack()}
+
+
+class Executor(TabularExecutor):
+    def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
+        given = input_dict["examples"]
+        if len(output_dict.get("transformed_examples", ())) == 1 < len(given):
+            output_dict["transformed_examples"] = artifact_utils.replicate_artifacts(
+                output_dict["transformed_examples"][0], len(given)
+            )
+        folders = {key: found[0].uri for key, found in {**input_dict, **output_dict}.items() if found}
+        graph, schema = folders["transform_graph"], read_schema(folders["schema"])
+        splits = _route(given, output_dict.get("transformed_examples"), exec_properties.get("splits_config"))
+        reading = examples.reading_of(max(given, key=lambda artifact: artifact.id))
+
+        packed = exec_properties.get("code")
+        code = Code.unpack(packed) if packed else Code.read(exec_properties)
+        config = json_utils.loads(exec_properties.get("custom_config") or "null")
+        measured = not exec_properties.get("disable_statistics")
+        updater = code.function(UPDATER, config) if measured else None
+        analyzed = [Split(route.split, dataset) for route, dataset in splits if route.analyzed]
+        caches = folders.get("analyzer_cache"), folders.get("updated_analyzer_cache")
+        fitting = Fitting(self.engine, analyzed, schema, reading, graph, *caches)
+        fitted = _preprocessing(exec_properties, code, config).fit(fitting)
+
+        label = None
+        if column := exec_properties.get("label"):
+            boolean = reading is not None and column in reading.types and reading.types[column].kind == BOOLEAN
+            label = labels.Label(column, fitted.feature_of(column), exec_properties.get("task") or None, boolean)
+        routes = [route for route, dataset in splits for _ in dataset.parts]
+        apply = Apply(fitted, routes, label, measured and not updater)
+        feed = fitted.feed(Dataset(tuple(part for _, dataset in splits for part in dataset.parts)))
+        results = {}
+        if label or apply.statistics or any(route.folder for route in routes):
+            results = self.engine.reduce(feed, apply, "Transforming")
+            if ROWS not in results:
+                raise DataError(f"There are no rows to analyze in {listing({split.name for split in analyzed})}.")
+
+        if label:
+            files.write(f"{graph}/{labels.FILE}", stored.dump(label.describe(results)).encode())
+        if reading:
+            files.write(f"{graph}/reading.json", stored.dump(reading.to_dict()).encode())
+        if updater:
+            Statistics(folders, graph, schema).write_with_tfdv(updater, self.engine, feed, apply)
+        elif measured:
+            Statistics(folders, graph, schema).write(results)
+
+
+def _preprocessing(properties: Properties, code: Code, config: object) -> Preprocessing:
+    if function := code.function(PREPROCESSING, config):
+        from tfx_tabular.transform.function import Function
+
+        return Function(function, bool(properties.get("force_tf_compat_v1")))
+    from tfx_tabular.transform.planned import Planned
+
+    return Planned(properties["plan"])
+
+
+def _route(
+    given: Sequence[Artifact], made: Sequence[Artifact] | None, config: str | None
+) -> list[tuple[Route, Dataset]]:
+    """Every split that is read, the analyzed ones first. It also describes the artifacts in `made`."""
+    if not given:
+        raise DataError("There are no examples to transform.")
+    analyze, transform = ["train"], [name for artifact in given for name in examples.splits_of(artifact)]
+    if config:
+        chosen = proto_utils.json_to_proto(config, transform_pb2.SplitsConfig())
+        analyze, transform = list(chosen.analyze), list(chosen.transform)
+    if not analyze:
+        raise PlanError("splits_config must name a split to analyze.")
+    found = []
+    for at, artifact in enumerate(given):
+        form, present = examples.form_of(artifact), examples.splits_of(artifact)
+        if made:
+            examples.describe(made[at], form, dict.fromkeys(transform))
+            made[at].span = artifact.span
+        for split in dict.fromkeys([*analyze, *transform]):
+            if split not in present:
+                problem = f"The examples in {artifact.uri} have no split {quote(split)}. {nearest(split, present)}"
+                raise DataError(problem, "splits_config says which splits are analyzed and which are transformed.")
+            folder = examples.split_folder(made[at], split) if made and split in transform else None
+            route = Route(split, form, split in analyze, split in transform, folder)
+            found.append((route, examples.open_split(artifact, split)))
+    return sorted(found, key=lambda pair: not pair[0].analyzed)

@@ -1,0 +1,190 @@
+"""What the transformed label means: the names of its classes, or the way back to its own units."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_tabular import stored
+from tfx_tabular.errors import DataError, quote
+from tfx_tabular.stats.base import Partial, Statistic
+from tfx_tabular.stats.counts import Counts, Tally
+from tfx_tabular.tables import files
+from tfx_tabular.tables.arrays import Array, numbers, to_numpy, tokens
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.tf_example import BYTES
+from tfx_tabular.tables.types import STRING
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+FILE = "label.json"
+KNOTS = 1000
+# Whole numbers are taken for classes up to the first of these, and can be classes up to the second.
+FEW_CLASSES, MAX_CLASSES = 20, 1_000_000
+
+
+def read_label(graph_folder: str) -> dict[str, Any] | None:
+    """The fields of a TransformGraph's label.json, or None if no label was named."""
+    path = f"{graph_folder}/{FILE}"
+    return stored.load(files.read(path), path) if files.exists(path) else None
+
+
+@dataclass(frozen=True)
+class Curve(Statistic):
+    """Distinct transformed values in order, each with the mean of its raw values. Many are thinned to KNOTS."""
+
+    def of(self, *columns: Column) -> pa.Table:
+        return _curve(*(numbers(column.elements()) for column in columns), np.ones(columns[0].size))
+
+    def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
+        return _curve(*map(to_numpy, pa.concat_tables(partials).columns))
+
+
+def _curve(transformed: Array, raw: Array, weights: Array) -> pa.Table:
+    points, places = np.unique(transformed, return_inverse=True)
+    totals = np.bincount(places, weights)
+    table = pa.table({"transformed": points, "raw": np.bincount(places, raw * weights) / totals, "weight": totals})
+    if len(points) <= KNOTS:
+        return table
+    # Half go where the values are dense, and half evenly over the range, so that a long tail has some too.
+    by_rank = np.linspace(0, len(points) - 1, KNOTS // 2).astype(np.int64)
+    by_value = np.searchsorted(points, np.linspace(points[0], points[-1], KNOTS // 2))
+    return table.take(np.union1d(by_rank, by_value))
+
+
+@dataclass(frozen=True)
+class Label:
+    column: str
+    feature: str
+    task: str | None = None
+    boolean: bool = False
+    """Whether the raw column's 0 and 1 stand for false and true."""
+
+    def measure(self, raw: Column, transformed: Column, split: str, analyzed: bool) -> dict[tuple[str, ...], Partial]:
+        """The partial statistics of one shard."""
+        raw = self._single(raw, split)
+        values, one_hot = self._values(transformed, raw, split)
+        named = one_hot or raw.values.type == BYTES
+        whole = values == np.floor(values)
+        # If any row of a shard lies outside the classes, one of these does.
+        outliers = np.unique([values.argmin(), values.argmax(), whole.argmin()])
+        found: dict[tuple[str, ...], Partial] = {
+            ("label", "outliers", split): _pairs(values[outliers], raw.take(outliers))
+        }
+        if not analyzed:
+            return found
+        kind = "named" if named else "integer" if transformed.values.type == pa.int64() else "float"
+        found["label", "kind"] = _counted([kind], np.ones(1, np.int64))
+        if self.task != CLASSIFICATION:
+            found["label", "curve"] = Partial(Curve(), Curve().of(Column(pa.array(values)), _numbers(raw, values)))
+        if self.task != REGRESSION and whole.all() and (self.task or named or np.ptp(values) < FEW_CLASSES):
+            found["label", "pairs"] = _pairs(values, raw)
+        return found
+
+    def _error(self, split: str, value: object, problem: str, hint: str = "") -> DataError:
+        return DataError(
+            f"Split {quote(split)}, column {quote(self.column)}: the label {quote(value)} {problem}.", hint
+        )
+
+    def _single(self, raw: Column, split: str) -> Column:
+        single = Column(raw.values, raw.codes)
+        if (raw.lengths != 1).any() or single.first(to_numpy(raw.values.is_null(nan_is_null=True))):
+            problem = "has several values in a row" if raw.lengths.max() > 1 else "is missing in some rows"
+            raise DataError(f"Split {quote(split)}, column {quote(self.column)}: the label {problem}.")
+        return single
+
+    def _values(self, transformed: Column, raw: Column, split: str) -> tuple[Array, bool]:
+        """A number for each row, and whether it is the place of the 1 in a one-hot."""
+
+        def refuse(rows: Array, problem: str, hint: str = "") -> None:
+            if rows.any():
+                raise self._error(split, raw.elements()[int(rows.argmax())].as_py(), problem, hint)
+
+        lengths = transformed.lengths
+        if len(lengths) != raw.size:
+            raise DataError(f"Split {quote(split)}: {raw.size:,} labels became {len(lengths):,}; rows must be kept.")
+        refuse(lengths == 0, "became an empty list")
+        refuse(lengths != lengths[0], "became a list of another length than the first row's")
+        if transformed.values.type == BYTES:
+            refuse(lengths > 0, "is still text after preprocessing", "Make it an id, a one-hot or a number.")
+        rows = transformed.spread(numbers(transformed.values)).reshape(len(lengths), -1)
+        if rows.shape[1] == 1:
+            refuse(~np.isfinite(rows[:, 0]), "became NaN or infinite")
+            return rows[:, 0], False
+        refuse(~rows.any(axis=1), "is none of the classes: its one-hot is all zeros")
+        refuse((np.count_nonzero(rows, axis=1) != 1) | (rows.sum(axis=1) != 1), "became a list that is not a one-hot")
+        if self.task == REGRESSION:
+            refuse(lengths > 0, "became a one-hot, but the task is regression")
+        return rows.argmax(axis=1).astype(np.float64), True
+
+    def describe(self, results: Mapping[Any, pa.Table]) -> dict[str, Any]:
+        """The fields of label.json, from the merged statistics."""
+        task = self.task or _task(results)
+        fields = {"column": self.column, "feature": self.feature, "task": task}
+        if task == REGRESSION:
+            points, raw = (results["label", "curve"][name].to_pylist() for name in ("transformed", "raw"))
+            # A constant label has no slope of its own.
+            knots = [points, raw] if len(points) > 1 else [[points[0], points[0] + 1], [raw[0], raw[0] + 1]]
+            return {**fields, "knots": knots}
+        names: dict[float, str] = {}
+        for value, name in _read_pairs(results["label", "pairs"]) if ("label", "pairs") in results else ():
+            names.setdefault(value, {"0": "false", "1": "true"}.get(name, name) if self.boolean else name)
+        outliers = {key[2]: _read_pairs(table) for key, table in results.items() if key[:2] == ("label", "outliers")}
+        pairs = [(split, value, name) for split, found in sorted(outliers.items()) for value, name in found]
+        for split, value, name in pairs:
+            if value != int(value) or value >= MAX_CLASSES:
+                hint = 'For a label that is a number, pass task="regression".'
+                raise self._error(split, name, f"became {value:g}, which is not a class id", hint)
+        for split, value, name in pairs:
+            if not 0 <= value <= max(names):
+                raise self._error(split, name, f"is none of the classes seen in training: its id is {value:.0f}")
+        return {**fields, "classes": [names.get(at, f"(id {at})") for at in range(int(max(names)) + 1)]}
+
+
+def _task(results: Mapping[Any, pa.Table]) -> str:
+    kind = Tally.of(results["label", "kind"]).kept["token"][0].as_py()
+    values = results["label", "curve"]["transformed"].to_pylist()
+    gapless = any(values == list(range(first, first + len(values))) for first in (0, 1))
+    counted = kind == "integer" and gapless and len(values) <= FEW_CLASSES
+    return CLASSIFICATION if kind == "named" or counted or set(values) <= {0, 1} else REGRESSION
+
+
+def _numbers(raw: Column, transformed: Array) -> Column:
+    """Text that is not plainly a number has no units to go back to, so the transformed value stands for it."""
+    if raw.values.type != BYTES:
+        return raw
+    raw = raw.encoded()
+    parsed = raw.spread(np.array([_parse(text) for text in raw.values.to_pylist()]))
+    return Column(pa.array(np.where(np.isfinite(parsed), parsed, transformed)))
+
+
+def _parse(text: bytes | None) -> float:
+    try:
+        return float(text or b"")
+    except ValueError:
+        return np.nan
+
+
+def _counted(keys: Sequence[str], counts: Array) -> Partial:
+    return Partial(Counts(), pa.table({"token": pa.array(keys, STRING), "count": counts}))
+
+
+def _pairs(values: Array, raw: Column) -> Partial:
+    """Counts each pair of a transformed and a stripped raw value."""
+    raw = raw.encoded()
+    distinct, places = np.unique(values + 0.0, return_inverse=True)
+    pairs, counts = np.unique(raw.spread(np.arange(len(raw.values))) * len(distinct) + places, return_counts=True)
+    used = raw.values.take(pairs // len(distinct))
+    if used.type == BYTES:
+        names = [text.decode(errors="backslashreplace").strip() for text in used.to_pylist()]
+    else:
+        names = tokens(used).to_pylist()
+    keys = [f"{value!r} {name}" for value, name in zip(distinct[pairs % len(distinct)].tolist(), names, strict=True)]
+    return _counted(keys, counts)
+
+
+def _read_pairs(table: pa.Table) -> list[tuple[float, str]]:
+    """Commonest first."""
+    pairs = (token.split(" ", 1) for token in Tally.of(table).kept["token"].to_pylist())
+    return [(float(value), name) for value, name in pairs]

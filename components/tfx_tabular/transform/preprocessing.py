@@ -1,0 +1,59 @@
+"""What TabularTransform asks of either form of preprocessing: a `preprocessing_fn` or a plan."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from tfx_tabular.engines.base import Engine, Feed
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.dataset import Dataset
+from tfx_tabular.tables.reading import Reading
+
+
+class Split(NamedTuple):
+    """One split of one Examples artifact."""
+
+    name: str
+    dataset: Dataset
+
+
+@dataclass(frozen=True)
+class Fitting:
+    engine: Engine
+    analyzed: Sequence[Split]
+    schema: Any
+    """The Schema message of the raw examples."""
+    reading: Reading | None
+    graph: str
+    """The folder of the TransformGraph."""
+    cache_in: str | None = None
+    cache_out: str | None = None
+
+    @property
+    def dataset(self) -> Dataset:
+        """All analyzed parts. They open the dataset that is transformed later, so shard keys agree."""
+        return Dataset(tuple(part for split in self.analyzed for part in split.dataset.parts))
+
+
+class Applied(NamedTuple):
+    """One shard before and after. Values are int64, float32 or bytes, as `example_column` makes them."""
+
+    raw: Mapping[str, Column]
+    features: Mapping[str, Column]
+
+
+class Fitted(Protocol):
+    """It is pickled for Beam workers."""
+
+    def feed(self, dataset: Dataset) -> Feed[Any]:
+        """Loads shards that have `key` and `rows`, such as Batch or Examples."""
+
+    def apply(self, loaded: Any, split: str, analyzed: bool) -> Applied: ...
+
+    def feature_of(self, label: str) -> str:
+        """The output that holds this raw column as the label."""
+
+
+class Preprocessing(Protocol):
+    def fit(self, fitting: Fitting) -> Fitted:
+        """Write `transform_fn/`, `transformed_metadata/` and `metadata/` into the graph folder."""
