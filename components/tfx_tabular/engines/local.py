@@ -122,6 +122,10 @@ class Total:
             self._pending.insert(0, merged)
             self._rows += len(merged) if self._statistic.grows else 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._pending or self._spilled)
+
     def _spill(self, table: pa.Table) -> None:
         self._spilled.append([self._spool.write(piece) for piece in partition(table, PARTITIONS)])
 

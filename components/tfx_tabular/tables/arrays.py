@@ -66,8 +66,9 @@ def is_missing(values: pa.Array) -> Array:
 
 
 def numbers(values: pa.Array) -> Array:
-    """As float64, with NaN for missing."""
-    return to_numpy(values).astype(np.float64, copy=False)
+    """As float64, with NaN for missing. Dates are microseconds."""
+    held = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
+    return to_numpy(held).astype(np.float64, copy=False)
 
 
 def tokens(values: pa.Array) -> pa.Array:

@@ -82,6 +82,10 @@ class Dataset:
         for index, part in enumerate(self.parts):
             yield from shards(part, index, portable)
 
+    def place(self, key: int, row: int) -> str:
+        """Where a row of the shard with this key is."""
+        return self.parts[key >> 32].place(key & 0xFFFFFFFF, row)
+
     def declared(self, column: str) -> str | None:
         types = self.source.types or {}
         return types.get(column) or next((kind for name, kind in types.items() if fold(name) == fold(column)), None)

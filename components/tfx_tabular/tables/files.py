@@ -6,6 +6,7 @@ import glob
 import hashlib
 import os
 import re
+import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
@@ -160,17 +161,40 @@ def upload(folder: str, target: str) -> None:
 
 
 @contextlib.contextmanager
-def scratch_beside(path: str) -> Iterator[str]:
+def scratch_beside(path: str, reported_as: str | None = None) -> Iterator[str]:
     """A hidden, unused path next to `path`. Whatever is still there at the end is removed."""
     folder, _, name = absolute(path).rpartition("/")
     scratch = f"{folder}/.{name[:80]}.{uuid.uuid4().hex[:12]}.partial"
     try:
         yield scratch
     except OSError as error:
-        raise TabularError(f"{path} could not be written: {reason(error)}.") from None
+        raise TabularError(f"{reported_as or path} could not be written: {reason(error)}.") from None
     finally:
         with contextlib.suppress(OSError):
             remove(scratch)
+
+
+@contextlib.contextmanager
+def locked(folder: str, busy: str | None = None) -> Iterator[None]:
+    """Hold a local folder against other processes, making it if need be. With `busy`, raise that and do not wait."""
+    if is_remote(folder) or sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    try:
+        os.makedirs(folder, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise TabularError(f"{folder} could not be written: {reason(error)}.") from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError:
+            raise TabularError(busy or "") from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def reason(error: OSError) -> str:

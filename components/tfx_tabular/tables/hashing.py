@@ -129,7 +129,7 @@ def hash_values(values: pa.Array) -> Array:
     if values.type == STRING:
         hashes = fingerprint(values)
     else:
-        found = numbers(values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values)
+        found = numbers(values)
         with np.errstate(over="ignore"):
             rounded = np.where(found == np.floor(found), found, found.astype(np.float32)) + 0.0
         hashes = _pair(rounded.view(U), np.full(len(found), K0), K1)

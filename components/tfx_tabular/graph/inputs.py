@@ -1,0 +1,78 @@
+"""Raw columns on their way into the graph: as parsed tf.Example features, or as named dense tensors."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfx_tabular.graph.tensors import Tensors
+from tfx_tabular.ops.base import Flow
+from tfx_tabular.ops.dates import DAY, calendar, days_of
+from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, ColumnType
+
+EXAMPLE_TYPES = {TEXT: tf.string, DATE: tf.string, INTEGER: tf.int64, BOOLEAN: tf.int64, NUMBER: tf.float32}
+_ISO = r"^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.\d+)?)?)? ?(?:Z|([+-])(\d\d):?(\d\d)?)?$"
+# Eight numbers, each with a leading zero in case its group is empty. The sign goes on both parts of the zone.
+_FIELDS = r"0\1,0\2,0\3,0\4,0\5,0\6,\70\8,\70\9"
+
+
+def from_feature(x: tf.SparseTensor, found: ColumnType, may_be_absent: bool) -> Flow:
+    rows, values, count = x.indices[:, 0], x.values, x.dense_shape[0]
+    if may_be_absent:
+        # For an input that is left out, tf.Transform feeds entries that lie outside the tensor's shape.
+        inside = (rows < count) & (x.dense_shape[1] > 0)
+        rows, values = tf.boolean_mask(rows, inside), tf.boolean_mask(values, inside)
+    single = values.dtype == tf.float32
+    values = tf.cast(values, tf.float64) if single else values
+    if found.is_list:
+        return Flow(values, None, tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64), single)
+
+    def dense(entries: Any, default: Any) -> Any:
+        spread = tf.raw_ops.SparseToDense(
+            sparse_indices=rows, output_shape=x.dense_shape[:1], sparse_values=entries, default_value=default
+        )
+        spread.set_shape([None])
+        return spread
+
+    if values.dtype == tf.int64:
+        return Flow(dense(values, np.int64(0)), dense(False, True))
+    return Flow(dense(values, np.float64("nan") if single else ""), None, None, single)
+
+
+def column_spec(found: ColumnType, wide: bool) -> tf.TensorSpec:
+    return tf.TensorSpec(
+        [None, None] if found.is_list else [None], tf.string if wide or found.kind in (TEXT, DATE) else tf.float64
+    )
+
+
+def from_column(g: Tensors, x: Any, found: ColumnType, wide: bool) -> Flow:
+    """Lists are padded at the end with missing values."""
+    flow = Flow(x)
+    if found.is_list:
+        shape = tf.shape(x, tf.int64)
+        padded = Flow(tf.reshape(x, [-1]), None, tf.range(shape[0] + 1) * shape[1])
+        present = tf.reshape(tf.cast(~g.missing(padded), tf.int32), shape)
+        flow = g.keep(padded, tf.reshape(tf.cumsum(present, axis=1, reverse=True) > 0, [-1]))
+    if wide:
+        absent = g.missing(flow)
+        return flow.with_values(tf.strings.to_number(tf.where(absent, "0", flow.values), tf.int64), absent)
+    if found.float32:
+        return replace(flow, values=tf.cast(tf.cast(flow.values, tf.float32), tf.float64), float32=True)
+    return flow
+
+
+def as_seconds(g: Tensors, x: Flow) -> Flow:
+    """ISO 8601 text as seconds since 1970."""
+    absent = g.missing(x)
+    texts = tf.where(absent, "1970-01-01", x.values)
+    problem = "is not a date in ISO 8601, such as 2024-01-31 or 2024-01-31T09:30:00Z"
+    texts = g.refuse(texts, ~tf.strings.regex_full_match(texts, _ISO), problem)
+    fields = tf.strings.to_number(
+        tf.strings.split(tf.strings.regex_replace(texts, _ISO, _FIELDS), ",").values, tf.int64
+    )
+    year, month, day, hour, minute, second, zone_hour, zone_minute = tf.unstack(tf.reshape(fields, [-1, 8]), axis=1)
+    days = days_of(year, month, day)
+    unreal = (calendar(days)[1] != month) | (calendar(days)[2] != day) | (hour > 23) | (minute > 59) | (second > 60)
+    seconds = days * DAY + (hour - zone_hour) * 3600 + (minute - zone_minute) * 60 + second
+    return x.with_values(g.refuse(seconds, unreal, problem, shown=texts), absent)

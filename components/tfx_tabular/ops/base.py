@@ -1,0 +1,170 @@
+"""What a step is."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+import pyarrow as pa
+
+from tfx_tabular.errors import PlanError
+from tfx_tabular.ops.token_index import TokenIndex
+from tfx_tabular.stats.base import Statistic
+from tfx_tabular.tables import types
+from tfx_tabular.tables.arrays import Array, to_numpy, whole
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NUMBER, TEXT
+
+NUMERIC = (INTEGER, NUMBER, BOOLEAN)
+TOKENS = (TEXT, *NUMERIC)
+ANY = (*TOKENS, DATE)
+MAX_WIDTH = 20_000
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """What flows between steps. None stands for what only the data or the fit can tell."""
+
+    kind: str | None = None
+    is_list: bool | None = None
+    ids: bool = False
+    """Whole numbers from -1 up to, but not including, `size`."""
+    size: int | None = None
+    vector: bool = False
+    """Each element has become `width` numbers."""
+    width: int | None = None
+    float32: bool = False
+    computed: bool = False
+
+    def as_kind(self, kind: str) -> "ValueType":
+        return ValueType(kind, self.is_list, vector=self.vector, width=self.width, computed=True)
+
+    def as_ids(self, size: int | None) -> "ValueType":
+        return replace(self.as_kind(INTEGER), ids=True, size=size)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Every decision that a step took from the training data. Applying only looks up and does arithmetic."""
+
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    table: pa.Table = None
+
+    def __getitem__(self, name: str) -> Any:
+        return self.constants[name]
+
+    @cached_property
+    def index(self) -> TokenIndex:
+        return TokenIndex(whole(self.table["token"]))
+
+    def numbers(self, name: str) -> Array:
+        """A column of the table; one of fixed-size lists comes as a matrix."""
+        column = whole(self.table[name])
+        if types.is_list(column.type):
+            return to_numpy(column.flatten()).reshape(len(column), column.type.list_size)
+        return to_numpy(column)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self.constants, self.table)
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A column in a TensorFlow graph. Missing is "" in text and NaN in floats; int64 carries a mask."""
+
+    values: Any
+    missing: Any = None
+    splits: Any = None
+    """For lists and vectors, where each row's elements start, and the end."""
+    float32: bool = False
+    """Whether the values arrived as float32."""
+
+    def with_values(self, values: Any, missing: Any = None) -> "Flow":
+        return Flow(values, missing, self.splits)
+
+
+class Unfit(Exception):
+    """The training data does not let a step be fitted. The arguments are the problem and a hint."""
+
+
+NO_VALUES = "has no values in the training data", "Leave the feature out, or check the column's name."
+
+
+@dataclass(frozen=True)
+class Op(ABC):
+    """A step's fields are its options, and its docstring is its entry in the manual."""
+
+    name: ClassVar[str]
+    accepts: ClassVar[tuple[str, ...]] = ANY
+    cleans: ClassVar[bool] = False
+    """It only tidies or cuts up text, so drift and labels are judged on what comes out of it."""
+    last_resort: ClassVar[int | None] = None
+    """What a missing value becomes if no later step deals with it."""
+
+    def conflict(self) -> str | None:
+        """What is wrong with the options taken together."""
+        return None
+
+    def outputs(self) -> dict[str, "Op"]:
+        """For each suffix that the step adds to the feature's name, what computes it."""
+        return {"": self}
+
+    def other_columns(self) -> tuple[str, ...]:
+        return ()
+
+    def need(self, later: str | None) -> str | None:
+        """How a text file's column should be read for this step, given what the steps after it need."""
+        return {(TEXT,): TEXT, NUMERIC: NUMBER, (DATE,): DATE, TOKENS: types.CATEGORY}.get(self.accepts)
+
+    def misfit(self, given: ValueType) -> str | None:
+        """Why the step cannot take its input."""
+        if given.kind is None or given.kind in self.accepts:
+            return None
+        wanted = {NUMERIC: "numbers", TOKENS: "text or numbers"}.get(self.accepts)
+        return (
+            f"needs {wanted or ' or '.join(map(types.describe, self.accepts))}, but gets {types.describe(given.kind)}"
+        )
+
+    @abstractmethod
+    def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType: ...
+
+    def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
+        return ()
+
+    def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
+        return Fit()
+
+    @abstractmethod
+    def arrow(self, fit: Fit, x: Column, *others: Column) -> Column: ...
+
+    @abstractmethod
+    def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
+        """`g` is a graph.tensors.Tensors, which brings TensorFlow as `g.tf`."""
+
+    def invert(self, fit: Fit, y: Column) -> Column:
+        """Back to what went in. Steps that only mend values leave them as they are."""
+        if self.cleans:
+            return y
+        raise PlanError(f"The step {self.name} cannot be undone.")
+
+    def options(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        values = ((it.name, getattr(self, it.name), it.default) for it in dataclasses.fields(self))
+        return {name: list(it) if isinstance(it, tuple) else it for name, it, default in values if it != default}
+
+
+STEPS: dict[str, type[Op]] = {}
+OpType = TypeVar("OpType", bound=type[Op])
+
+
+def step(name: str) -> Callable[[OpType], OpType]:
+    """Make an op available to plans."""
+
+    def register(op: OpType) -> OpType:
+        op.name = name
+        STEPS[name] = op
+        return op
+
+    return register

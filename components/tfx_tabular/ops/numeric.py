@@ -1,0 +1,137 @@
+"""Steps from numbers to numbers or to buckets."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_tabular.ops import options
+from tfx_tabular.ops.base import NO_VALUES, NUMERIC, Fit, Flow, Op, Unfit, ValueType, step
+from tfx_tabular.ops.options import option
+from tfx_tabular.stats.base import Statistic
+from tfx_tabular.stats.quantiles import Quantiles, Ranked
+from tfx_tabular.tables.arrays import Array, numbers
+from tfx_tabular.tables.column import Column, refuse
+from tfx_tabular.tables.types import NUMBER
+
+
+@step("log1p")
+@dataclass(frozen=True)
+class Log1p(Op):
+    """The natural logarithm of 1 + x. A value of -1 or less is an error."""
+
+    accepts = NUMERIC
+
+    def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
+        return given[0].as_kind(NUMBER)
+
+    def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        values = numbers(x.values)
+        refuse(x, values <= -1, "has no log1p", "Put {clip: {min: 0}} before it.")
+        return x.with_values(np.log1p(values))
+
+    def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
+        values = g.numbers(x)
+        return x.with_values(g.tf.math.log1p(g.refuse(values, values <= -1, "has no log1p")))
+
+    def invert(self, fit: Fit, y: Column) -> Column:
+        return y.with_values(np.expm1(numbers(y.values)))
+
+
+@step("clip")
+@dataclass(frozen=True)
+class Clip(Op):
+    """Moves values outside a range to its nearer end."""
+
+    min: float | None = option(options.number, "the lower end", None)
+    max: float | None = option(options.number, "the upper end", None)
+
+    accepts = NUMERIC
+
+    def conflict(self) -> str | None:
+        if self.min is None and self.max is None:
+            return "needs min, max or both"
+        return "min is above max" if self._ends[0] > self._ends[1] else None
+
+    @property
+    def _ends(self) -> tuple[float, float]:
+        return -np.inf if self.min is None else float(self.min), np.inf if self.max is None else float(self.max)
+
+    def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
+        return replace(given[0].as_kind(NUMBER), float32=given[0].float32)
+
+    def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
+        low, high = np.array(self._ends, np.float32 if given[0].float32 else np.float64).tolist()
+        return Fit({"min": low if np.isfinite(low) else None, "max": high if np.isfinite(high) else None})
+
+    def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        return x.with_values(self._clip(np, fit, numbers(x.values)))
+
+    def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
+        return replace(x, values=self._clip(g.tf, fit, g.numbers(x)), missing=None)
+
+    def _clip(self, library: Any, fit: Fit, values: Any) -> Any:
+        if fit["min"] is not None:
+            values = library.where(values < np.float64(fit["min"]), np.float64(fit["min"]), values)
+        if fit["max"] is not None:
+            values = library.where(values > np.float64(fit["max"]), np.float64(fit["max"]), values)
+        return values
+
+    def invert(self, fit: Fit, y: Column) -> Column:
+        return y
+
+
+def _rising(value: Any) -> tuple[float, ...]:
+    boundaries = options.distinct(options.number)(value)
+    if list(boundaries) != sorted(boundaries):
+        raise ValueError("in rising order")
+    return boundaries
+
+
+@step("bucketize")
+@dataclass(frozen=True)
+class Bucketize(Op):
+    """The number of the value's bucket. A value on a boundary goes up, and missing has a last bucket of its own."""
+
+    num_buckets: int | None = option(options.count(1, 10_000), "buckets of equal size in the training data", None)
+    boundaries: tuple[float, ...] | None = option(_rising, "where the second and later buckets start", None)
+
+    accepts = NUMERIC
+
+    def conflict(self) -> str | None:
+        return "needs either num_buckets or boundaries" if bool(self.num_buckets) == bool(self.boundaries) else None
+
+    def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
+        return given[0].as_ids((self.num_buckets or len(self.boundaries or ()) + 1) + 1)
+
+    def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
+        return (Quantiles(),) if self.num_buckets else ()
+
+    def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
+        if self.num_buckets and not len(results[0]):
+            raise Unfit(*NO_VALUES)
+        found = (
+            Ranked(results[0]).boundaries(self.num_buckets) if self.num_buckets else np.array(self.boundaries, float)
+        )
+        # A learned boundary is a training value. TensorFlow may compute that value a few last bits lower.
+        inexact = bool(self.num_buckets) and given[0].computed
+        return Fit({"boundaries": found.tolist(), "float32": given[0].float32, "inexact": inexact})
+
+    def _edges(self, fit: Fit, float32: bool) -> Array:
+        edges = np.array(fit["boundaries"], np.float64)
+        if float32:
+            with np.errstate(over="ignore"):
+                return edges.astype(np.float32).astype(np.float64)
+        return edges - 16 * np.abs(np.spacing(edges)) if fit["inexact"] else edges
+
+    def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        values, edges = numbers(x.values), self._edges(fit, fit["float32"])
+        return x.with_values(np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right")))
+
+    def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
+        tf, edges = g.tf, self._edges(fit, fit["float32"] or x.float32)
+        found = (
+            tf.searchsorted(edges, g.numbers(x), "right", tf.int64) if len(edges) else tf.zeros_like(x.values, tf.int64)
+        )
+        return x.with_values(tf.where(g.missing(x), np.int64(len(edges) + 1), found))

@@ -1,0 +1,123 @@
+"""Target encoding."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_tabular.ops import options
+from tfx_tabular.ops.base import NO_VALUES, TOKENS, Fit, Flow, Op, Unfit, ValueType, step
+from tfx_tabular.ops.options import option
+from tfx_tabular.stats.base import Statistic, groups
+from tfx_tabular.stats.counts import Counts, Tally
+from tfx_tabular.stats.targets import TargetSums, folds_of
+from tfx_tabular.tables.arrays import Array, is_missing, to_numpy, tokens
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.types import NUMBER, TEXT
+
+MAX_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Target(Op):
+    """The label as target_encode needs it: numbers and ids as they are, and text as ids in sorted order."""
+
+    name = "target"
+    accepts = TOKENS
+
+    def misfit(self, given: ValueType) -> str | None:
+        return "needs a label with one value a row" if given.is_list or given.vector else super().misfit(given)
+
+    def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
+        return given[0].as_ids(fit and len(fit.table)) if given[0].kind == TEXT else given[0]
+
+    def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
+        return (Counts(),) if given[0].kind in (TEXT, None) else ()
+
+    def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
+        return Fit(table=Tally.of(results[0]).kept.sort_by("token")) if results else Fit()
+
+    def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        return x if fit.table is None else x.with_values(fit.index.find(tokens(x.values)))
+
+    def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
+        raise AssertionError("A served graph has no label.")
+
+
+@step("target_encode")
+@dataclass(frozen=True)
+class TargetEncode(Op):
+    """The token's mean label, drawn towards the overall mean; an unseen token gets the overall mean.
+
+    For two classes it is the share of the second, and for more a vector with the share of each. Training rows get
+    values from the other folds only, so that their own label does not leak.
+    """
+
+    smoothing: float = option(options.not_negative, "the weight of the overall mean, in rows", 10)
+    folds: int = option(options.count(2, 100), "the number of folds", 5)
+
+    accepts = TOKENS
+
+    def misfit(self, given: ValueType) -> str | None:
+        return "cannot encode a vector" if given.vector else super().misfit(given)
+
+    def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
+        width = len(fit["prior"]) if fit else 1
+        return replace(given[0].as_kind(NUMBER), vector=width > 1, width=width if width > 1 else None)
+
+    def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
+        return (TargetSums(self.folds, by_class=(given[1].size or 0) > 2),)
+
+    def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
+        keys, places = groups(results[0]["token"])
+        if is_missing(keys).all():
+            raise Unfit(*NO_VALUES)
+        cell, count, total = (to_numpy(results[0][name]) for name in ("cell", "count", "sum"))
+        by_class = (given[1].size or 0) > 2
+        width = int(cell.max()) // self.folds + 1
+        if width > MAX_CLASSES:
+            raise Unfit(f"gets a label of {width:,} classes, but the limit is {MAX_CLASSES}", "")
+        counts, sums = np.zeros((len(keys), self.folds, 1)), np.zeros((len(keys), self.folds, width))
+        np.add.at(counts, (places, cell % self.folds, 0), count)
+        np.add.at(sums, (places, cell % self.folds, cell // self.folds), count if by_class else total)
+        if by_class and width <= 2:
+            sums = sums[:, :, -1:]
+        prior = sums.sum(axis=(0, 1)) / counts.sum()
+        if not np.isfinite(prior).all():
+            raise Unfit("gets an infinite label", "")
+
+        def means(rows: Array, totals: Array) -> pa.Array:
+            weight = np.where(rows == 0, 1, self.smoothing)
+            found = np.where(rows == 0, prior, (totals + weight * prior) / (rows + weight))
+            return pa.FixedSizeListArray.from_arrays(pa.array(found.ravel()), found[0].size)
+
+        all_counts, all_sums = counts.sum(axis=1, keepdims=True), sums.sum(axis=1, keepdims=True)
+        table = {
+            "token": keys,
+            "mean": means(all_counts, all_sums),
+            "out_of_fold": means(all_counts - counts, all_sums - sums),
+        }
+        return Fit({"prior": prior.tolist()}, pa.table(table))
+
+    def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        """In training, `others` are the label and the rows' draws."""
+        width, x = len(fit["prior"]), x.encoded()
+        place = x.spread(fit.index.find(tokens(x.values)))
+        if others:
+            found = fit.numbers("out_of_fold").reshape(-1, self.folds, width)[
+                place, folds_of(others[1], self.folds)[x.row_ids]
+            ]
+        else:
+            found = fit.numbers("mean")[place]
+        found[place < 0] = fit["prior"]
+        if width == 1:
+            return Column(pa.array(found.ravel()), None, x.offsets)
+        return Column(
+            pa.array(found.ravel()), None, (np.arange(x.size + 1) if x.offsets is None else x.offsets) * width
+        )
+
+    def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
+        means = np.vstack([fit.numbers("mean"), fit["prior"]])
+        found = g.tf.gather(means, g.find(fit, g.tokens(x), default=len(fit.table)))
+        return x.with_values(found[:, 0]) if means.shape[1] == 1 else g.vectors(x, found, means.shape[1])

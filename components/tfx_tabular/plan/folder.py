@@ -1,0 +1,109 @@
+"""The stored form of a fitted plan: one JSON manifest, and Parquet files for large tables.
+
+Tables are named after their content and written first. Replacing the manifest then switches from the old plan to the
+new one in a single step.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from tfx_tabular import stored
+from tfx_tabular.errors import DataError, TabularError
+from tfx_tabular.ops.base import Fit
+from tfx_tabular.tables import files, types
+from tfx_tabular.tables.writing import check_not_input
+
+MANIFEST = "fitted.json"
+_TABLE = re.compile(r"table-[0-9a-f]{32}\.parquet")
+_INLINE_ROWS = 1000
+
+
+def check_folder(folder: str, inputs: list[str]) -> None:
+    """Only a new folder, an empty one or a fitted plan may be written to."""
+    if files.exists(folder) and not files.is_folder(folder):
+        check_not_input(folder, inputs)
+        raise TabularError(f"{folder} is a file, but a fitted plan is a folder.", "Choose another output.")
+    names = [name for name in files.children(folder) if not name.startswith(".") and not _TABLE.fullmatch(name)]
+    if names and MANIFEST not in names:
+        raise TabularError(f"{folder} holds other files than a fitted plan.", "Choose a new or empty folder.")
+
+
+def _checksum(fields: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+
+def save(folder: str, fields: dict[str, Any], fits: Mapping[str, Fit]) -> None:
+    check_folder(folder, [])
+    with files.locked(folder):
+        before = _tables_in_use(folder)
+        steps = {
+            key: {"constants": fit.constants, "table": _save_table(folder, fit.table)} for key, fit in fits.items()
+        }
+        fields = {**fields, "steps": steps}
+        files.write(f"{folder}/{MANIFEST}", stored.dump({**fields, "checksum": _checksum(fields)}).encode())
+        # The plan before this one keeps its tables, for a reader that has just opened its manifest.
+        for name in set(filter(_TABLE.fullmatch, files.children(folder))) - before - _tables_in_use(folder):
+            files.remove(f"{folder}/{name}")
+
+
+def _tables_in_use(folder: str) -> set[str]:
+    path = f"{folder}/{MANIFEST}"
+    return set(_TABLE.findall(files.read(path).decode(errors="replace"))) if files.exists(path) else set()
+
+
+def _save_table(folder: str, table: pa.Table | None) -> Any:
+    if table is None:
+        return None
+    if len(table) <= _INLINE_ROWS and not any(types.is_list(field.type) for field in table.schema):
+        return {
+            field.name: {"type": str(field.type), "values": table[field.name].to_pylist()} for field in table.schema
+        }
+    import pyarrow.parquet as pq
+
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=False, write_statistics=False)
+    content = sink.getvalue()
+    name = f"table-{hashlib.sha256(content).hexdigest()[:32]}.parquet"
+    files.write(f"{folder}/{name}", content)
+    return name
+
+
+def load(folder: str) -> tuple[dict[str, Any], dict[str, Fit]]:
+    path = f"{folder}/{MANIFEST}"
+    if not files.exists(path):
+        raise DataError(f"{folder} is not a fitted plan: it has no {MANIFEST}.", "Make one with `tfx-tabular fit`.")
+    fields = stored.load(files.read(path), path)
+    if fields.pop("checksum", None) != _checksum(fields):
+        raise damaged(path, "its checksum is wrong")
+    try:
+        steps = fields.pop("steps").items()
+        return fields, {key: Fit(step["constants"], _load_table(folder, step["table"])) for key, step in steps}
+    except DataError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError, OSError):
+        raise damaged(path, "a step cannot be read") from None
+
+
+def damaged(path: str, reason: str) -> DataError:
+    return DataError(f"{path} is damaged: {reason}.", "Fit the plan again.")
+
+
+def _load_table(folder: str, entry: Any) -> pa.Table | None:
+    if entry is None:
+        return None
+    if not isinstance(entry, str):
+        return pa.table({name: pa.array(it["values"], pa.type_for_alias(it["type"])) for name, it in entry.items()})
+    import pyarrow.parquet as pq
+
+    path = f"{folder}/{entry}"
+    if not _TABLE.fullmatch(entry) or not files.exists(path):
+        raise damaged(folder, f"{entry} is missing")
+    content = files.read(path)
+    if hashlib.sha256(content).hexdigest()[:32] not in entry:
+        raise damaged(path, "its checksum is wrong")
+    return pq.ParquetFile(pa.BufferReader(content)).read().combine_chunks()

@@ -1,0 +1,83 @@
+"""Rows whose label is missing or unknown."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_tabular.errors import DataError, listing, plural, quote
+from tfx_tabular.ops.program import Program
+from tfx_tabular.plan.wiring import Wiring
+from tfx_tabular.stats.base import Statistic
+from tfx_tabular.tables.arrays import is_missing, tokens
+from tfx_tabular.tables.column import Batch, Column
+from tfx_tabular.tables.types import STRING
+
+Locate = Callable[[int, int], str]
+"""From a batch's key and a row in it to the row's place in the data."""
+
+
+@dataclass(frozen=True)
+class RowCount:
+    """The rows of some batches, and the first that has no usable label."""
+
+    rows: int = 0
+    unlabeled: int = 0
+    key: int = 0
+    row: int = 0
+    value: str = ""
+
+    def __add__(self, other: "RowCount") -> "RowCount":
+        first = min(self, other, key=lambda count: (not count.unlabeled, count.key))
+        return RowCount(self.rows + other.rows, self.unlabeled + other.unlabeled, first.key, first.row, first.value)
+
+    def to_table(self) -> pa.Table:
+        return pa.Table.from_pylist([vars(self)])
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "RowCount":
+        return sum((cls(**row) for row in table.to_pylist()), cls())
+
+    def error(self, wiring: Wiring, program: Program, locate: Locate | None) -> DataError:
+        assert wiring.label_check is not None
+        listed = wiring.label_check[1]
+        found = f"{quote(self.value)} is unknown" if self.value else "it is missing"
+        if self.value and listed:
+            found += f"; the labels are {listing(program.fits[listed.key].index.tokens[:13].to_pylist())}"
+        first = f"In the first ({locate(self.key, self.row)})" if locate else "In one of them"
+        return DataError(
+            f"The label {quote(wiring.label_column)} is missing or unknown in {plural(self.unlabeled, 'row')}. "
+            f"{first}, {found}.",
+            "Correct them, or leave those rows out with --skip-unlabeled.",
+        )
+
+
+@dataclass(frozen=True)
+class RowCounts(Statistic):
+    """Merges the tables of RowCount. They are made by `labeled`, which needs more than columns."""
+
+    def of(self, *columns: Column) -> pa.Table:
+        return RowCount(len(columns[0].lengths)).to_table()
+
+    def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
+        return RowCount.of(pa.concat_tables(partials)).to_table()
+
+
+def labeled(wiring: Wiring, program: Program, batch: Batch) -> tuple[Batch, RowCount]:
+    """The rows that have a usable label, or all of them if the batch has no label column."""
+    if wiring.label_check is None or wiring.label_column not in batch.columns:
+        return batch, RowCount(batch.rows)
+    tidied, listed = wiring.label_check
+    column = program.evaluator(batch)(tidied)
+    bad = is_missing(column.values)
+    if listed and listed.key in program.fits:
+        column = column.encoded()
+        column = column.with_values(tokens(column.values))
+        bad = program.fits[listed.key].index.find(column.values) < 0
+    first = column.first(bad)
+    if first is None:
+        return batch, RowCount(batch.rows)
+    kept = np.setdiff1d(np.arange(batch.rows), column.rows_with(bad), assume_unique=True)
+    value = first[1] if column.values.type == STRING else None
+    return batch.take(kept), RowCount(len(kept), batch.rows - len(kept), batch.key, first[0], str(value or ""))
