@@ -137,11 +137,10 @@ class ValueCounts(Statistic):
 
     def of(self, *columns: Column) -> pa.Table:
         column = columns[0].encoded()
-        values = (
-            column.values
-            if pa.types.is_large_string(column.values.type)
-            else column.values.cast(pa.float64(), safe=False)
-        )
+        values = column.values
+        if not pa.types.is_large_string(values.type):
+            # Adding zero turns -0.0 into 0.0, which Arrow would count apart.
+            values = pc.add(values.cast(pa.float64(), safe=False), 0.0)
         return _counted(values, np.where(is_missing(values), 0, column.weights))
 
     def merge(self, partials: Sequence[pa.Table]) -> pa.Table:

@@ -98,7 +98,9 @@ class MomentsByKey(Statistic):
         each = [finite, np.where(finite, values, 0), np.zeros(len(values))]
         each += [np.where(finite, values, np.inf), np.where(finite, values, -np.inf)]
         rows = np.stack([*each, np.isnan(values), np.isinf(values), values == 0], axis=1)
-        return _table(_combine(rows, places, len(keys))).add_column(0, "token", keys)
+        table = _table(_combine(rows, places, len(keys))).add_column(0, "token", keys)
+        # Whether a batch lists keys that no element has is an accident of its coding.
+        return table.filter(np.bincount(places, minlength=len(keys)) > 0)
 
     def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
         table = pa.concat_tables(partials)
