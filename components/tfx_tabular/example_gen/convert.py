@@ -61,9 +61,12 @@ def convert(job: Conversion, folders: Mapping[str, str], engine: Engine) -> Conv
     dataset.require(columns)
     needs = {name: job.needs.get(name, ANYTHING if job.others_unused else None) for name in columns}
 
-    def write(rows: Rows) -> Converted:
+    def clear() -> None:
         for folder in folders.values():
             files.remove(folder)
+
+    def write(rows: Rows) -> Converted:
+        clear()
         writer = _Writer(job, input_of, dict(folders))
         results = list(engine.map(rows.without_nested(), writer, "Writing examples"))
         counts = sum((Counter(result["rows"]) for result in results), Counter[str]())
@@ -79,7 +82,11 @@ def convert(job: Conversion, folders: Mapping[str, str], engine: Engine) -> Conv
                 raise DataError(f"The {split} split has no rows.", hint if counts else "")
         return Converted({split: counts[split] for split in job.splits}, skipped, Reading.of(rows.without_nested()))
 
-    return engine.typed(dataset, columns, needs, write)
+    try:
+        return engine.typed(dataset, columns, needs, write)
+    except BaseException:
+        clear()
+        raise
 
 
 def _columns(dataset: Dataset, required: list[str], only_shared: bool, engine: Engine) -> list[str]:

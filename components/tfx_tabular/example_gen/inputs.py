@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import uuid
 from typing import Any
 
 from tfx.components.example_gen import utils
@@ -11,7 +12,7 @@ from tfx.utils import proto_utils
 
 from tfx_tabular.artifacts.execution import ContentDriver, Properties
 from tfx_tabular.engines import LocalEngine
-from tfx_tabular.errors import DataError
+from tfx_tabular.errors import DataError, PlanError, TabularError
 from tfx_tabular.tables import files
 
 _PLACEHOLDER = re.compile(r"\{(SPAN|VERSION)(:\w*)?\}|\{(YYYY|MM|DD)\}")
@@ -25,14 +26,19 @@ def find_inputs(properties: Properties) -> dict[str, Any]:
         split.pattern = (
             split.pattern if files.is_remote(split.pattern) else os.path.join(base, split.pattern).rstrip("/")
         )
+    wanted = proto_utils.json_to_proto(properties.get("range_config") or "{}", range_config_pb2.RangeConfig())
+    first, last = wanted.static_range.start_span_number, wanted.static_range.end_span_number
+    if first != last:
+        problem = f"range_config runs from span {first} to {last}, but one execution reads one span."
+        raise PlanError(problem, "Give the same number twice, and gather spans with a Resolver.")
     span, version = 0, None
     if any(_PLACEHOLDER.search(split.pattern) for split in splits):
-        wanted = properties.get("range_config")
-        wanted = proto_utils.json_to_proto(wanted, range_config_pb2.RangeConfig()) if wanted else None
         try:
             _, span, version = utils.calculate_splits_fingerprint_span_and_version("", splits, wanted)
         except ValueError as error:
             raise DataError(f"{', '.join(split.pattern for split in splits)}: {error}") from None
+    elif first:
+        raise PlanError(f"range_config asks for span {first}, but no input pattern holds {{SPAN}} or a date.")
     found = {split.name: files.expand([split.pattern]) for split in splits}
     engine = LocalEngine()
     digests = {name: dict(zip(paths, engine.each(files.digest, paths), strict=True)) for name, paths in found.items()}
@@ -41,4 +47,9 @@ def find_inputs(properties: Properties) -> dict[str, Any]:
 
 class Driver(ContentDriver):
     def content(self, properties: Properties) -> dict[str, str]:
-        return {"inputs": json.dumps(find_inputs(properties))}
+        try:
+            return {"inputs": json.dumps(find_inputs(properties))}
+        except TabularError:
+            # TFX leaves an execution running for ever if its driver raises. So miss the cache, and let the executor
+            # meet the same error.
+            return {"attempt": uuid.uuid4().hex}
