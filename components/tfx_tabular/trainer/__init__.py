@@ -1,0 +1,1 @@
+"""The default model: training for the stock Trainer, export, and prediction."""

@@ -1,0 +1,1 @@
+"""What runs on Beam workers for the release gate. It imports no TFX."""

@@ -1,0 +1,64 @@
+"""The piecewise-linear encoding of numbers (Gorishniy, Rubachev and Babenko, 2022).
+
+A number becomes a row of ramps, each of which rises from 0 to 1 between two neighbouring knots. That lets a network
+learn sharp thresholds as easily as a tree does, whatever the column's scale or skew.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfx_tabular.tables.arrays import Array
+
+_MOST_RAMPS, _MOST_RAMPS_IN_ALL, _ROWS_A_RAMP = 128, 2048, 200
+# A further, long ramp is the number itself. It ends this many deviations from the mean, to tame outliers.
+_REACH = 5.0
+
+
+class _Ramp(NamedTuple):
+    column: int
+    start: float
+    width: float
+    centre: float
+    """Its mean in the sample. It is subtracted, and so a missing number gives 0."""
+    gain: float
+
+
+class Ramps:
+    def __init__(self, sample: Array) -> None:
+        rows, columns = sample.shape
+        known = [np.sort(column[np.isfinite(column)]).astype(np.float64) for column in sample.T]
+        varied = sum(len(np.unique(values)) > 2 for values in known)
+        most = max(2, min(_MOST_RAMPS, rows // _ROWS_A_RAMP, _MOST_RAMPS_IN_ALL // max(varied, 1)))
+        ramps = [ramp for column, values in enumerate(known) for ramp in _ramps(column, values, most)]
+        fields = np.array(ramps, np.float64).reshape(len(ramps), len(_Ramp._fields)).T
+        self._columns = fields[0].astype(np.int32)
+        self._starts, self._widths, self._centres, self._gains = fields[1:].astype(np.float32)
+        self._gaps = np.array([column for column in range(columns) if 0 < len(known[column]) < rows], np.int32)
+        self.width = len(ramps) + len(self._gaps)
+
+    def __call__(self, numbers: tf.Tensor) -> tf.Tensor:
+        """The ramps, then a flag for each column that had gaps in the sample."""
+        spread = tf.gather(numbers, self._columns, axis=1)
+        risen = tf.clip_by_value((spread - self._starts) / self._widths, 0.0, 1.0)
+        ramps = tf.where(tf.math.is_finite(spread), (risen - self._centres) * self._gains, 0.0)
+        gaps = ~tf.math.is_finite(tf.gather(numbers, self._gaps, axis=1))
+        return tf.concat([ramps, tf.cast(gaps, tf.float32)], axis=1)
+
+
+def _ramps(column: int, values: Array, most: int) -> list[_Ramp]:
+    def ramp(start: float, end: float, gain: float) -> _Ramp:
+        width = float(np.clip(end - start, np.finfo(np.float32).tiny, np.finfo(np.float32).max))
+        return _Ramp(column, start, width, np.clip((values - start) / width, 0, 1).mean(), gain)
+
+    knots = distinct = np.unique(values)
+    if len(distinct) <= 2:
+        return [ramp(distinct[0], distinct[1], 1.0)] if len(distinct) == 2 else []
+    if len(distinct) > most + 1:
+        # Quantiles of the rows alone would spend nearly all knots on a common value, such as 0.
+        shares = np.linspace(0, 1, most // 2 + 1)
+        knots = np.unique([np.quantile(among, shares, method="nearest") for among in (values, distinct)])
+    mean, reach = values.mean(), _REACH * values.std()
+    pieces = [ramp(start, end, 1.0) for start, end in zip(knots, knots[1:], strict=False)]
+    return [ramp(mean - reach, mean + reach, 2 * _REACH), *pieces]
