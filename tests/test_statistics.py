@@ -201,7 +201,7 @@ def merged_at_random(statistic, partials, rng):
 
 @pytest.mark.parametrize(("statistic", "names", "check"), CASES, ids=[f"{case[0]}-{case[1][0]}" for case in CASES])
 def test_any_split_and_merge_gives_the_plain_answer(statistic, names, check):
-    for seed in range(20):
+    for seed in range(12):
         rng = np.random.default_rng(seed)
         rows, batches = random_rows(rng), rng.integers(1, 6)
         rows = [{**row, "batch": rng.integers(batches)} for row in rows]

@@ -6,7 +6,8 @@ import logging
 import apache_beam as beam
 from tensorflow_data_validation import StatsOptions
 from tfx.components.statistics_gen import executor as stock
-from tfx.types import artifact_utils
+from tfx.components.util import examples_utils
+from tfx.types import Artifact, artifact_utils
 from tfx.utils import io_utils
 
 from tfx_tabular.artifacts import examples
@@ -26,7 +27,7 @@ class Executor(TabularExecutor, stock.Executor):
         source = artifact_utils.get_single_instance(input_dict["examples"])
         artifact = artifact_utils.get_single_instance(output_dict["statistics"])
         options = _options(input_dict, exec_properties)
-        if wanted := only_in_tfdv(options):
+        if wanted := only_in_tfdv(options) + _layout_only_in_tfdv(source):
             logging.warning("Statistics are left to TFDV, which is slower, because of %s.", ", ".join(wanted))
             stock.Executor.Do(self, input_dict, output_dict, exec_properties)
             return
@@ -55,6 +56,13 @@ class Executor(TabularExecutor, stock.Executor):
 
     def _make_beam_pipeline(self) -> beam.Pipeline:
         return beam.Pipeline(options=local_options(self.beam_args))
+
+
+def _layout_only_in_tfdv(source: Artifact) -> list[str]:
+    if source.has_custom_property(examples_utils.CUSTOM_SPLIT_PATTERN_PROPERTY_NAME):
+        return [examples_utils.CUSTOM_SPLIT_PATTERN_PROPERTY_NAME]
+    payload = examples_utils.get_payload_format_string(source)
+    return [] if payload in ("FORMAT_PARQUET", "FORMAT_TF_EXAMPLE") else [payload]
 
 
 def _options(input_dict: Artifacts, exec_properties: Properties) -> StatsOptions:

@@ -1,12 +1,10 @@
 """The two histograms of TFDV. A bucket holds its upper edge, and the first also its lower one."""
 
 import numpy as np
-from tensorflow_metadata.proto.v0 import statistics_pb2
+from tensorflow_metadata.proto.v0.statistics_pb2 import Histogram
 
 from tfx_tabular.stats.quantiles import Ranked
 from tfx_tabular.tables.arrays import Array
-
-Histogram = statistics_pb2.Histogram
 
 
 def _buckets(edges: Array, counts: Array) -> list[dict[str, float]]:

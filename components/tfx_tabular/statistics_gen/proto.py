@@ -37,7 +37,7 @@ class Detail:
     @property
     def top_k(self) -> int:
         """What `measure` must keep."""
-        return max(self.num_top_values, self.num_rank_histogram_buckets, 1)
+        return max(self.num_top_values, self.num_rank_histogram_buckets, TOP_K)
 
 
 def categorical_integers(schema: schema_pb2.Schema | None) -> frozenset[str]:
@@ -77,8 +77,10 @@ def statistics_proto(
         about = feature.string_stats if is_text else feature.num_stats
         values = _total(tables["totals"], "values") if tables else 0
         _common(about.common_stats, Ranked(results[prefix, name, "lengths"]), dataset.num_examples, values, detail)
-        if values:
-            (_text if is_text else _numbers)(about, tables, detail)
+        if values and is_text:
+            _text(about, tables, detail, kind)
+        elif values:
+            _numbers(about, tables, detail)
     return message
 
 
@@ -110,14 +112,18 @@ def _numbers(about: statistics_pb2.NumericStatistics, tables: Tables, detail: De
         histogram.num_nan = int(summary.missing[0])
 
 
-def _text(about: statistics_pb2.StringStatistics, tables: Tables, detail: Detail) -> None:
+def _text(about: statistics_pb2.StringStatistics, tables: Tables, detail: Detail, kind: str) -> None:
     # Nulls were left out before counting, so what the tally calls missing is the empty string, a value to TFDV.
     tally = Tally.of(tables["counts"])
     about.unique = tally.distinct + bool(tally.missing)
     about.avg_length = tally.bytes / _total(tables["totals"], "values")
     about.invalid_utf8_count = _total(tables["totals"], "not_utf8")
     kept = zip(tally.kept["count"].to_pylist(), whole(tally.kept["token"]).view(BYTES).to_pylist(), strict=True)
-    for rank, (count, token) in enumerate(sorted([*kept, (tally.missing, b"")], reverse=True)):
+    if kind == INT:
+        ordered = sorted(kept, key=lambda pair: (pair[0], int(pair[1])), reverse=True)
+    else:
+        ordered = sorted([*kept, (tally.missing, b"")], reverse=True)
+    for rank, (count, token) in enumerate(ordered):
         if count < max(detail.frequency_threshold, 1):
             break
         label = NOT_UTF8 if (text := as_text(token)) is None else text

@@ -1,0 +1,201 @@
+"""TabularExampleGen in real pipelines. tests/test_convert_examples.py covers the conversion itself."""
+
+import json
+import os
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tensorflow as tf
+import tensorflow_transform as tft
+from tfx import v1 as tfx
+
+import tfx_tabular as tt
+from tests import census
+from tests.on_tfx.support import Published, on_beam, run
+from tfx_tabular.artifacts.examples import reading_of, split_folder, splits_of
+from tfx_tabular.tables import delimited
+
+NODE = "TabularExampleGen"
+SPLITS = {"train": "train.csv", "eval": "eval.csv"}
+UNSPLIT = {"output_config": tfx.proto.Output()}
+PEOPLE = "age,job,pay,y\n" + "".join(f"{20 + n},{'cook' if n % 3 else 'clerk'},{n}.25,{n % 2}\n" for n in range(41))
+
+
+def write(folder, **contents):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in contents.items():
+        (folder / f"{name}.csv").write_text(content)
+    return folder
+
+
+def generate(root, *arguments, beam_args=None, **settings):
+    return run(root / "run", tt.TabularExampleGen(*arguments, **settings), beam_args=beam_args).output(NODE, "examples")
+
+
+def table(examples, split):
+    return pq.read_table(split_folder(examples, split))
+
+
+def messages(examples, split):
+    records = tf.data.TFRecordDataset(tf.io.gfile.glob(f"{split_folder(examples, split)}/*"), "GZIP")
+    found = map(tf.train.Example.FromString, records.as_numpy_iterator())
+    return sorted(found, key=lambda example: example.SerializeToString(deterministic=True))
+
+
+def spans(first, last):
+    return tfx.proto.RangeConfig(static_range={"start_span_number": first, "end_span_number": last})
+
+
+def preprocessing_fn(inputs):
+    return {"age": tft.scale_to_0_1(inputs["age"]), "job": tft.compute_and_apply_vocabulary(inputs["job"])}
+
+
+def test_both_adult_files_are_read_as_shipped(tmp_path):
+    splits = {"train": census.TRAIN.name, "eval": census.EVAL.name}
+    examples = generate(tmp_path, census.TRAIN.parent, splits=splits, source=census.SOURCE, label="label")
+    rows = {"train": 32_561, "eval": 16_281}
+    assert {split: len(table(examples, split)) for split in splits_of(examples)} == rows
+    assert json.loads(examples.get_string_custom_property("rows")) == rows
+    assert examples.get_string_custom_property("payload_format") == "FORMAT_PARQUET"
+    assert table(examples, "train").schema == table(examples, "eval").schema
+    assert list(reading_of(examples).types) == census.NAMES
+
+
+def test_parquet_input_is_split_as_output_config_says(tmp_path):
+    pq.write_table(pa.table({"id": range(2000), "user": [n % 400 for n in range(2000)]}), tmp_path / "in.parquet")
+    buckets = [{"name": name, "hash_buckets": count} for name, count in (("fit", 8), ("tune", 1), ("test", 1))]
+    config = tfx.proto.Output(split_config={"splits": buckets, "partition_feature_name": "user"})
+    examples = generate(tmp_path, tmp_path / "in.parquet", output_config=config)
+    assert splits_of(examples) == ["fit", "tune", "test"]
+    ids = [[n for (n,) in table(examples, split)["id"].to_pylist()] for split in splits_of(examples)]
+    assert sorted(n for split in ids for n in split) == list(range(2000))
+    assert [len({n % 400 for n in split}) * 5 for split in ids] == list(map(len, ids))
+    assert list(map(len, ids)) == pytest.approx([1600, 200, 200], abs=100)
+
+
+def test_a_span_pattern_reads_the_latest_span_or_the_one_asked_for(tmp_path):
+    def read(**settings):
+        examples = generate(tmp_path, tmp_path / "data", splits={"train": "day-{SPAN}/*"}, **UNSPLIT, **settings)
+        return examples.span, table(examples, "train")["day"].to_pylist()
+
+    for day in (2, 9):
+        write(tmp_path / f"data/day-{day}", rows=f"day,job\n{day},cook\n")
+    assert read() == (9, [[9]])
+    write(tmp_path / "data/day-10", rows="day,job\n10,cook\n")
+    assert read() == (10, [[10]])
+    assert read(range_config=spans(2, 2)) == (2, [[2]])
+    with pytest.raises(tt.PlanError, match="from span 2 to 9"):
+        read(range_config=spans(2, 9))
+    with pytest.raises(tt.DataError, match="Cannot find matching for split train"):
+        read(range_config=spans(3, 3))
+
+
+def test_tf_example_output_equals_that_of_csv_example_gen(tmp_path):
+    held_out = 'age,job,pay,y\n-7,"cook, naïve",1e3,1\n-7,"cook, naïve",1e3,1\n30,,0.1,0\n'
+    data = str(write(tmp_path / "data", train=PEOPLE, eval=held_out))
+    config = tfx.proto.Input(splits=[{"name": name, "pattern": pattern} for name, pattern in SPLITS.items()])
+    published = run(
+        tmp_path / "run",
+        tt.TabularExampleGen(data, config, output_format="tf_example"),
+        on_beam(tfx.components.CsvExampleGen(data, config)),
+    )
+    ours, stock = (published.output(node, "examples") for node in (NODE, "CsvExampleGen"))
+    assert (ours.split_names, ours.span) == (stock.split_names, stock.span)
+    for name in ("payload_format", "file_format"):
+        assert ours.get_string_custom_property(name) == stock.get_string_custom_property(name)
+    assert messages(ours, "train") == messages(stock, "train")
+    # Stock gives a blank cell an empty list, which statistics count as present. We leave the feature out.
+    expected = messages(stock, "eval")
+    (blank,) = (it.features.feature for it in expected if not it.features.feature["job"].bytes_list.value)
+    del blank["job"]
+    assert sorted(map(str, messages(ours, "eval"))) == sorted(map(str, expected))
+
+
+def test_stock_components_read_our_parquet(tmp_path):
+    data = write(tmp_path / "data", train=PEOPLE, eval="age,job,pay,y\n30,clerk,,0\n100,pilot,1,1\n")
+    examples = tt.TabularExampleGen(data, splits=SPLITS)
+    statistics = on_beam(tfx.components.StatisticsGen(examples.outputs["examples"]))
+    schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
+    transform = tfx.components.Transform(
+        examples.outputs["examples"],
+        schema.outputs["schema"],
+        preprocessing_fn=f"{__name__}.preprocessing_fn",
+        disable_statistics=True,
+        disable_analyzer_cache=True,
+    )
+    published = run(tmp_path / "run", examples, statistics, schema, on_beam(transform))
+    spec = tft.TFTransformOutput(published.output("Transform", "transform_graph").uri).raw_feature_spec()
+    assert {name: it.dtype for name, it in spec.items()} == {
+        "age": tf.int64,
+        "job": tf.string,
+        "pay": tf.float32,
+        "y": tf.int64,
+    }
+    transformed = table(published.output("Transform", "transformed_examples"), "eval").to_pylist()
+    assert sorted((row["age"], row["job"]) for row in transformed) == [([0.25], [1]), ([2.0], [-1])]
+
+
+def test_only_a_change_of_content_or_settings_runs_again(tmp_path):
+    path = write(tmp_path / "data", train=PEOPLE) / "train.csv"
+
+    def state(**settings):
+        examples = generate(tmp_path, path.parent, splits={"train": path.name}, **UNSPLIT, **settings)
+        return Published(tmp_path / "run").state(NODE), table(examples, "train")["age"][0].as_py()
+
+    assert state() == ("COMPLETE", [20])
+    before = path.stat()
+    path.write_text(PEOPLE.replace("\n20,", "\n29,"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert state() == ("COMPLETE", [29])
+    os.utime(path, (0, 0))
+    assert state() == ("CACHED", [29])
+    assert state(source={"types": {"age": "text"}}) == ("COMPLETE", [b"29"])
+    path.unlink()
+    with pytest.raises(tt.DataError, match="no such file"):
+        state()
+
+
+@pytest.mark.parametrize(
+    ("held_out", "message"),
+    [
+        (None, r"eval\.csv: no such file"),
+        ("age,pay,y\n30,1,1\n", r'eval\.csv has no column "job"'),
+        (PEOPLE + "30,cook\n", r"eval\.csv, row 42 \(line 43\) has 2 cells"),
+        (PEOPLE + "thirty,cook,1,1\n", r'eval\.csv, row 42 \(line 43\), column "age": "thirty"'),
+        (PEOPLE + "30,cook,1,\n", r'label "y" is missing in 1 row, first in \S+eval\.csv, row 42'),
+    ],
+    ids=["missing file", "missing column", "ragged row", "text among numbers", "blank label"],
+)
+def test_bad_input_fails_with_its_place_and_publishes_nothing(held_out, message, tmp_path):
+    data = write(tmp_path / "data", train=PEOPLE, **({"eval": held_out} if held_out else {}))
+    with pytest.raises(tt.DataError, match=message):
+        generate(tmp_path, data, splits=SPLITS, label="y")
+    published = Published(tmp_path / "run")
+    assert (published.state(NODE), published.store.get_artifacts()) == ("FAILED", [])
+    assert list(tmp_path.glob(f"run/{NODE}/examples/*/*")) == []
+
+
+def test_a_beam_runner_gives_the_local_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "SHARD_BYTES", 1 << 12)
+    data = write(tmp_path / "data", notes="id,note\n" + "".join(f'{n},"late, then\nearly"\n' for n in range(4000)))
+    local = generate(tmp_path / "local", data)
+    distributed = generate(tmp_path / "beam", data, beam_args=["--runner=FnApiRunner"])
+    assert len(table(local, "train")) + len(table(local, "eval")) == 4000
+    for split in ("train", "eval"):
+        assert len(os.listdir(split_folder(distributed, split))) >= 3
+        assert table(distributed, split) == table(local, split)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"output_format": "csv"}, "output_format must be"),
+        ({"splits": SPLITS, "input_config": tfx.proto.Input(splits=[{"name": "a"}])}, "not both"),
+        ({"splits": {"../up": "a.csv", "b": "b.csv"}}, "Split names"),
+        ({"output_config": tfx.proto.Output(split_config={"splits": [{"name": "a"}]})}, "at least one hash bucket"),
+    ],
+)
+def test_wrong_settings_are_refused_when_the_pipeline_is_built(settings, message):
+    with pytest.raises(tt.PlanError, match=message):
+        tt.TabularExampleGen("data", **settings)
