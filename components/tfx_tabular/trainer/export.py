@@ -16,15 +16,13 @@ from tfx_tabular.trainer.names import InputNames
 from tfx_tabular.trainer.raw import RawGraph
 
 
-def export(model: Model, graph_folder: str, folder: str) -> None:
-    target = model.target
-    graph = RawGraph(graph_folder, target.description["column"], target.feature.name)
+def export(model: Model, graph: RawGraph, folder: str) -> None:
     names = InputNames(graph.columns)
     module = tf.Module()
     module.transform_graph = graph.loaded
     module.weights = [weight.value for weight in model.network.weights]
     described = {
-        "label.json": dict(target.description),
+        "label.json": dict(model.target.description),
         "inputs.json": {"plan": graph.is_plan, "columns": _described_inputs(graph, names)},
         **({"reading.json": graph.reading.to_dict()} if graph.reading else {}),
     }

@@ -11,7 +11,7 @@ from tfx_tabular.trainer.data import Tensors
 from tfx_tabular.trainer.encoding import Encoder
 from tfx_tabular.trainer.ramps import Ramps
 
-MEMBERS, _HIDDEN, _EMBEDDING, _DROPOUT = 5, 64, 8, 0.1
+MEMBERS, _HIDDEN, _EMBEDDING, _DROPOUT = 5, 64, 8, 0.2
 
 
 class Network(keras.Model):

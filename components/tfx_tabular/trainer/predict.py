@@ -117,7 +117,11 @@ def _cause(error: tf.errors.OpError) -> str:
     """The message without the graph's nodes and stack trace."""
     message = re.split(r"\n\s*\[\[|\s*\[Op:", error.message)[0].strip().splitlines()[-1]
     asserted = re.search(r"assertion failed: \[(.*)\]", message)
-    return asserted[1].replace("] [", " ") if asserted else message
+    if not asserted:
+        return message
+    # An assertion writes its text as a C string.
+    text = asserted[1].replace("] [", " ").encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _dense(column: Column, about: Mapping[str, Any]) -> tf.Tensor:

@@ -11,9 +11,10 @@ import tensorflow as tf
 
 from tfx_tabular.tables.arrays import Array
 
-_MOST_RAMPS, _MOST_RAMPS_IN_ALL, _ROWS_A_RAMP = 128, 2048, 200
+_MOST_RAMPS, _MOST_RAMPS_IN_ALL, _ROWS_A_RAMP = 128, 2048, 100
 # A further, long ramp is the number itself. It ends this many deviations from the mean, to tame outliers.
 _REACH = 5.0
+_TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
 class _Ramp(NamedTuple):
@@ -34,7 +35,7 @@ class Ramps:
         ramps = [ramp for column, values in enumerate(known) for ramp in _ramps(column, values, most)]
         fields = np.array(ramps, np.float64).reshape(len(ramps), len(_Ramp._fields)).T
         self._columns = fields[0].astype(np.int32)
-        self._starts, self._widths, self._centres, self._gains = fields[1:].astype(np.float32)
+        self._starts, self._widths, self._centres, self._gains = fields[1:].clip(-_HUGE, _HUGE).astype(np.float32)
         self._gaps = np.array([column for column in range(columns) if 0 < len(known[column]) < rows], np.int32)
         self.width = len(ramps) + len(self._gaps)
 
@@ -49,7 +50,7 @@ class Ramps:
 
 def _ramps(column: int, values: Array, most: int) -> list[_Ramp]:
     def ramp(start: float, end: float, gain: float) -> _Ramp:
-        width = float(np.clip(end - start, np.finfo(np.float32).tiny, np.finfo(np.float32).max))
+        width = max(end - start, _TINY)
         return _Ramp(column, start, width, np.clip((values - start) / width, 0, 1).mean(), gain)
 
     knots = distinct = np.unique(values)

@@ -22,23 +22,27 @@ class RawGraph:
         self._folder, self._label = folder, label_feature
         self._transform = _concrete(self.loaded.transform_fn)
         self.specs: dict[str, tf.TypeSpec] = self._transform.structured_input_signature[0][0]
+        self._inputs = _inputs_by_output(self._transform)
         self.is_plan = hasattr(self.loaded, "transform_columns")
-        self._features = sorted(set(self._transform.graph.structured_outputs) - {label_feature})
+        self.features: list[str]
+        """The outputs that can be computed without the label. Any other would give the label away in training."""
         if self.is_plan:
             self._transform_columns = _concrete(self.loaded.transform_columns)
             self.columns: dict[str, tf.TensorSpec] = dict(self._transform_columns.structured_input_signature[0][0])
+            self.features = sorted(self._transform_columns.structured_outputs)
         else:
-            needed = _inputs_of(self._transform, self._features) - {label_column}
-            self.columns = {name: self._column_spec(name) for name in sorted(needed)}
+            free = [name for name in self._inputs if label_column not in self._inputs[name] and name != label_feature]
+            needed = {column for name in free for column in self._inputs[name]}
+            self.features, self.columns = sorted(free), {name: self._column_spec(name) for name in sorted(needed)}
         if not self.columns:
             raise PlanError(f"No feature depends on any column but the label {quote(label_column)}.")
 
     def from_examples(self, examples: tf.Tensor) -> Tensors:
         """The features, without the label."""
-        return self._apply(self._parse(examples, self.columns), tf.size(examples), self._features)
+        return self._apply(self._parse(examples, self.columns), tf.size(examples), self.features)
 
     def label_from_examples(self, examples: tf.Tensor) -> Any:
-        parsed = self._parse(examples, {*self.columns, *_inputs_of(self._transform, [self._label])})
+        parsed = self._parse(examples, {*self.columns, *self._inputs[self._label]})
         return self._apply(parsed, tf.size(examples), [self._label])[self._label]
 
     def from_columns(self, columns: Tensors) -> Tensors:
@@ -47,7 +51,7 @@ class RawGraph:
             return self._transform_columns(columns)
         rows = tf.shape(next(iter(columns.values())))[0]
         inputs = {name: _as_input(name, column, self.specs[name]) for name, column in columns.items()}
-        return self._apply(inputs, rows, self._features)
+        return self._apply(inputs, rows, self.features)
 
     def _parse(self, examples: tf.Tensor, names: Collection[str]) -> Tensors:
         return tf.io.parse_example(examples, {name: _parser(name, self.specs[name]) for name in sorted(names)})
@@ -80,18 +84,23 @@ def _concrete(function: Any) -> Any:
     return function.concrete_functions[0] if hasattr(function, "concrete_functions") else function
 
 
-def _inputs_of(function: Any, outputs: Iterable[str]) -> set[str]:
-    """The inputs whose values reach some outputs. Assertions are no such path."""
+def _inputs_by_output(function: Any) -> dict[str, set[str]]:
+    """For each output, the inputs whose values reach it. Assertions are no such path."""
     graph, specs = function.graph, function.structured_input_signature[0][0]
+    names = [name for name in sorted(specs) for _ in tf.nest.flatten(specs[name], expand_composites=True)]
+    owners = {placeholder.op: name for name, placeholder in zip(names, graph.inputs, strict=False)}
+
+    def inputs_of(result: Any) -> set[str]:
+        waiting = [tensor.op for tensor in tf.nest.flatten(result, expand_composites=True)]
+        reached = set(waiting)
+        while waiting:
+            earlier = {tensor.op for tensor in waiting.pop().inputs} - reached
+            reached |= earlier
+            waiting += earlier
+        return {owners[op] for op in reached if op in owners}
+
     results = tf.nest.pack_sequence_as(graph.structured_outputs, graph.outputs, expand_composites=True)
-    waiting = [tensor.op for tensor in tf.nest.flatten([results[name] for name in outputs], expand_composites=True)]
-    reached = set(waiting)
-    while waiting:
-        earlier = {tensor.op for tensor in waiting.pop().inputs} - reached
-        reached |= earlier
-        waiting += earlier
-    owners = [name for name in sorted(specs) for _ in tf.nest.flatten(specs[name], expand_composites=True)]
-    return {name for name, placeholder in zip(owners, graph.inputs, strict=False) if placeholder.op in reached}
+    return {name: inputs_of(result) for name, result in results.items()}
 
 
 def _parser(name: str, spec: tf.TypeSpec) -> Any:
@@ -122,16 +131,18 @@ def _as_input(name: str, column: tf.Tensor, spec: tf.TypeSpec) -> Any:
     present = matrix != "" if matrix.dtype == tf.string else ~tf.math.is_nan(matrix)
     values, lengths = tf.boolean_mask(matrix, present), tf.math.count_nonzero(present, axis=1)
     checks = []
+
+    def refuse(wrong: tf.Tensor, problem: str, *shown: tf.Tensor) -> None:
+        # The plain op, since tf.Assert wraps it in a slower conditional.
+        checks.append(tf.raw_ops.Assert(condition=~tf.reduce_any(wrong), data=["The column", name, problem, *shown]))
+
     if spec.dtype == tf.int64:
-        for wrong, problem in (
-            (values != tf.floor(values), "takes only whole numbers"),
-            (tf.abs(values) >= _EXACT_INTEGERS, "has a number too large for float64 to hold exactly; send tf.Example"),
-        ):
-            checks.append(tf.Assert(~tf.reduce_any(wrong), [f"The column {quote(name)} {problem}:", values[wrong][:1]]))
+        fractions = values != tf.floor(values)
+        refuse(fractions, "takes only whole numbers; found", values[fractions][:1])
+        refuse(tf.abs(values) >= _EXACT_INTEGERS, "has a number too large for float64 to hold; send tf.Example")
     if isinstance(spec, tf.TensorSpec):
         count = spec.shape[1:].num_elements()
-        problem = "is required, but a value is missing" if count == 1 else f"needs {count} values in every row"
-        checks.append(tf.Assert(tf.reduce_all(lengths == count), [f"The column {quote(name)} {problem}."]))
+        refuse(lengths != count, "is required, but a value is missing" if count == 1 else f"needs {count} values a row")
     with tf.control_dependencies(checks):
         values = tf.identity(tf.cast(values, spec.dtype))
     if isinstance(spec, tf.TensorSpec):

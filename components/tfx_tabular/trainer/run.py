@@ -17,5 +17,5 @@ def run_fn(fn_args: Any) -> None:
         raise PlanError("The Trainer has no transform graph.", "Pass Transform's output as transform_graph.")
     settings = Settings.parse(fn_args.custom_config, fn_args.train_steps)
     trained = train(graph_folder, fn_args.train_files, fn_args.eval_files, settings)
-    export(trained.model, graph_folder, fn_args.serving_model_dir)
+    export(trained.model, trained.graph, fn_args.serving_model_dir)
     files.write(f"{fn_args.model_run_dir}/metrics.json", stored.dump(trained.report, indent=2).encode())

@@ -55,7 +55,7 @@ class Settings:
     """A maximum: training stops when the held-out rows gain nothing more."""
     batch_size: int | None = None
     """By default it grows with the number of rows."""
-    learning_rate: float = 0.002
+    learning_rate: float = 0.003
     seed: int = 0
     steps: int | None = None
     """A cap on the number of batches, over all epochs."""

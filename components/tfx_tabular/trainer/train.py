@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfx_tabular.errors import DataError, PlanError, plural, quote
+from tfx_tabular.errors import DataError, PlanError, listing, plural, quote
 from tfx_tabular.tables.arrays import Array
 from tfx_tabular.trainer.data import Pool, read_tables, tensors
 from tfx_tabular.trainer.features import Feature, read_features
 from tfx_tabular.trainer.fit import fit
 from tfx_tabular.trainer.metrics import Tally
 from tfx_tabular.trainer.model import Model
+from tfx_tabular.trainer.raw import RawGraph
 from tfx_tabular.trainer.settings import Settings
 from tfx_tabular.trainer.target import Target, infer_label, label_feature
 from tfx_tabular.transform.label import read_label
@@ -27,6 +29,7 @@ _SCORED_AT_ONCE = 4096
 @dataclass(frozen=True)
 class Trained:
     model: Model
+    graph: RawGraph
     report: dict[str, Any]
     """The fields of metrics.json."""
 
@@ -34,7 +37,10 @@ class Trained:
 def train(graph_folder: str, train_files: Sequence[str], eval_files: Sequence[str], settings: Settings) -> Trained:
     outputs = read_features(graph_folder)
     target = _target(graph_folder, outputs, train_files, settings)
-    features = [found for found in outputs.values() if found != target.feature and found.dtype != tf.string]
+    graph = RawGraph(graph_folder, target.description["column"], target.feature.name)
+    if leaks := sorted(set(outputs) - {*graph.features, target.feature.name}):
+        logging.warning("The model leaves out %s, which cannot be computed without the label.", listing(leaks))
+    features = [outputs[name] for name in graph.features if outputs[name].dtype != tf.string]
     if not features:
         hint = "Text is passed through, and not learned from. Give it a vocabulary."
         raise PlanError("The preprocessing has no numeric output besides the label.", hint)
@@ -60,7 +66,7 @@ def train(graph_folder: str, train_files: Sequence[str], eval_files: Sequence[st
         "history": history,
         "rows": {"train": pool.rows, "eval": own.rows, "unlabeled": labels.unknown},
     }
-    return Trained(model, report)
+    return Trained(model, graph, report)
 
 
 def _target(graph_folder: str, outputs: dict[str, Feature], train_files: Sequence[str], settings: Settings) -> Target:
@@ -71,7 +77,12 @@ def _target(graph_folder: str, outputs: dict[str, Feature], train_files: Sequenc
         for table in read_tables(train_files, [feature]):
             yield tensors(table, [feature])[feature.name]
 
-    return Target(description or infer_label(feature, shards(), settings, graph_folder), feature)
+    description = description or infer_label(feature, shards(), settings, graph_folder)
+    for name, count in Counter(description.get("classes", ())).items():
+        if count > 1:
+            hint = "Strip the label before it is turned into an id."
+            raise PlanError(f"The label has {count} classes that are all called {quote(name)}.", hint)
+    return Target(description, feature)
 
 
 class _Labels:
