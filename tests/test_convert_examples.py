@@ -141,7 +141,11 @@ GOOD = csv("age,job,y", [f"{20 + n},cook,{n % 2}" for n in range(40)])
         (GOOD, {"needs": {"agee": None}}, r'train\.csv has no column "agee"\. Did you mean "age"'),
         (GOOD + "30,cook\n", {}, r"eval\.csv, row 41 \(line 42\) has 2 cells, but the table has 3 columns"),
         (GOOD + "thirty,cook,1\n", {}, r'eval\.csv, row 41 \(line 42\), column "age": "thirty"'),
-        (GOOD + "1,a,\n2,b, \n", {"label": "y"}, r'label "y" is missing in 2 rows, first in \S+eval\.csv, row 41'),
+        (
+            GOOD + "1,a,\n2,b, \n",
+            {"label": "y"},
+            r'label "y" is missing or unknown in 2 rows\. In the first \(\S+eval\.csv, row 41',
+        ),
         ("age,job,y\n", {}, "The eval split has no rows"),
     ],
     ids=["column of train", "needed column", "ragged row", "text among numbers", "blank labels", "no rows"],

@@ -20,6 +20,8 @@ _LAZY = {
     "TabularStatisticsGen": ("statistics_gen.component", "tfx"),
     "TabularTransform": ("transform.component", "tfx"),
     "TabularAudit": ("audit.component", "tfx"),
+    "AuditFindings": ("audit.artifact", "tfx"),
+    "Job": ("orchestration.job", None),
 }
 __all__ = ["DataError", "PlanError", "TabularError", "TabularExampleGen", "__version__"]
 

@@ -9,6 +9,10 @@ from tfx_tabular.version import __version__
 FORMAT = 1
 
 
+class Damaged(DataError):
+    """A stored document is not as it was written."""
+
+
 def dump(fields: dict[str, Any], indent: int | None = None) -> str:
     return json.dumps({"format": FORMAT, **fields}, indent=indent)
 
@@ -25,6 +29,6 @@ def load(content: str | bytes, where: str) -> dict[str, Any]:
         fields = json.loads(content)
         found = fields.pop("format")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise DataError(f"{where} is damaged: it is not the JSON that tfx-tabular wrote.") from None
+        raise Damaged(f"{where} is damaged: it is not the JSON that tfx-tabular wrote.") from None
     check_version(found, where)
     return fields

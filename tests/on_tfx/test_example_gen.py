@@ -163,7 +163,7 @@ def test_only_a_change_of_content_or_settings_runs_again(tmp_path):
         ("age,pay,y\n30,1,1\n", r'eval\.csv has no column "job"'),
         (PEOPLE + "30,cook\n", r"eval\.csv, row 42 \(line 43\) has 2 cells"),
         (PEOPLE + "thirty,cook,1,1\n", r'eval\.csv, row 42 \(line 43\), column "age": "thirty"'),
-        (PEOPLE + "30,cook,1,\n", r'label "y" is missing in 1 row, first in \S+eval\.csv, row 42'),
+        (PEOPLE + "30,cook,1,\n", r'label "y" is missing or unknown in 1 row\. In the first \(\S+eval\.csv, row 42'),
     ],
     ids=["missing file", "missing column", "ragged row", "text among numbers", "blank label"],
 )

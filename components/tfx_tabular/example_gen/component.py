@@ -14,6 +14,7 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 
 from tfx_tabular.errors import PlanError, quote
 from tfx_tabular.example_gen import executor, inputs
+from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
 from tfx_tabular.tables.examples import PARQUET, TF_EXAMPLE
 from tfx_tabular.tables.source import Source
@@ -39,7 +40,7 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
         input_config: Named input splits, as in stock TFX. Patterns may hold {SPAN}, {VERSION} or a date.
         output_config: How to split one input by hash. The default is train 2, eval 1.
         range_config: Which span to read. The default is the latest.
-        splits: A shorter form of `input_config`: each split's name and pattern.
+        splits: A shorter form of `input_config`: each split's name and its pattern, or a list of them.
         source: Reading settings, as in a plan's `source`.
         output_format: "parquet", or "tf_example" for stock components that read nothing else.
         label: A column in which no row may be blank.
@@ -59,7 +60,7 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
         output_config: example_gen_pb2.Output | None = None,
         range_config: range_config_pb2.RangeConfig | None = None,
         *,
-        splits: Mapping[str, str] | None = None,
+        splits: Mapping[str, Any] | None = None,
         source: Source | Mapping[str, Any] | None = None,
         output_format: str = PARQUET,
         label: str | None = None,
@@ -71,20 +72,22 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
             raise PlanError(f'output_format must be "{PARQUET}" or "{TF_EXAMPLE}"; found {quote(output_format)}.')
         if splits and input_config:
             raise PlanError("Give either splits or input_config, not both.")
-        patterns = [{"name": name, "pattern": os.fspath(it)} for name, it in (splits or {"single_split": ""}).items()]
+        patterns = [{"name": name, "pattern": _lines(it)} for name, it in (splits or {"single_split": ""}).items()]
         input_config = input_config or example_gen_pb2.Input(splits=patterns)
         needs: dict[str, str | None] = dict.fromkeys(columns)
         source = Source.parse(source)
         if plan is not None:
-            from tfx_tabular.plan.plan import Plan
-
             plan = Plan.of(plan)
-            needs, source, label = {**needs, **plan.needs}, plan.source.overridden(source), label or plan.label
+            needs, source, label = (
+                {**needs, **plan.needs},
+                plan.source.overridden(source),
+                label or plan.wiring.label_column,
+            )
         settings = {
             "source": source.to_dict(),
             "form": output_format,
             "needs": needs,
-            "others_unused": plan is not None,
+            "plan": plan and plan.to_dict(),
             "label": label,
             "skip_unlabeled": skip_unlabeled,
         }
@@ -97,6 +100,11 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
             examples=types.Channel(type=standard_artifacts.Examples),
         )
         super().__init__(spec=spec)
+
+
+def _lines(patterns: Any) -> str:
+    """TFX's message has one pattern a split, so several go on lines of their own."""
+    return "\n".join(map(os.fspath, patterns if isinstance(patterns, list | tuple) else [patterns]))
 
 
 def _output_config(given: example_gen_pb2.Input, output: example_gen_pb2.Output | None) -> example_gen_pb2.Output:

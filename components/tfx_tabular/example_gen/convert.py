@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from tfx_tabular.engines import Engine
-from tfx_tabular.errors import DataError, nearest, plural, quote
+from tfx_tabular.errors import DataError, nearest, quote
+from tfx_tabular.ops.program import Program
+from tfx_tabular.plan.fitting import Fitting
+from tfx_tabular.plan.labels import RowCount, labeled
+from tfx_tabular.plan.plan import Plan
+from tfx_tabular.plan.wiring import Wiring
 from tfx_tabular.tables import files
-from tfx_tabular.tables.arrays import is_missing, matches
 from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.column import Batch
 from tfx_tabular.tables.dataset import Dataset, Rows
@@ -19,7 +23,7 @@ from tfx_tabular.tables.hashing import hash_rows
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.reading import Reading
 from tfx_tabular.tables.source import Source
-from tfx_tabular.tables.types import ANYTHING, STRING
+from tfx_tabular.tables.types import ANYTHING, TEXT
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class Conversion:
     form: str = PARQUET
     needs: Mapping[str, str | None] = field(default_factory=dict)
     """Columns that must be there, and what they are needed as."""
-    others_unused: bool = False
-    """Whether nothing depends on the remaining columns, so that their faults need not stop the run."""
+    plan: Plan | None = None
+    """It tells which labels are valid. Faults in the columns that it does not use need not stop the run."""
     label: str | None = None
     skip_unlabeled: bool = False
 
@@ -57,9 +61,9 @@ def convert(job: Conversion, folders: Mapping[str, str], engine: Engine) -> Conv
     dataset = Dataset(tuple(part for one in opened.values() for part in one.parts), job.source)
     input_of = [name for name, one in opened.items() for _ in one.parts]
     dataset.require(required)
-    columns = _columns(dataset, required, job.others_unused, engine)
+    columns = _columns(dataset, required, job.plan is not None, engine)
     dataset.require(columns)
-    needs = {name: job.needs.get(name, ANYTHING if job.others_unused else None) for name in columns}
+    needs = {name: job.needs.get(name, ANYTHING if job.plan else None) for name in columns}
 
     def clear() -> None:
         for folder in folders.values():
@@ -67,15 +71,13 @@ def convert(job: Conversion, folders: Mapping[str, str], engine: Engine) -> Conv
 
     def write(rows: Rows) -> Converted:
         clear()
-        writer = _Writer(job, input_of, dict(folders))
+        writer = _Writer(job, input_of, dict(folders), *_label_rule(job, rows))
         results = list(engine.map(rows.without_nested(), writer, "Writing examples"))
         counts = sum((Counter(result["rows"]) for result in results), Counter[str]())
-        skipped = sum(result["unlabeled"] for result in results)
+        total = sum((RowCount(**result["count"]) for result in results), RowCount())
+        skipped = total.unlabeled
         if skipped and not job.skip_unlabeled:
-            key, row = next(result["first"] for result in results if result["unlabeled"])
-            place = dataset.parts[key >> 32].place(key & 0xFFFFFFFF, row)
-            problem = f"The label {quote(job.label)} is missing in {plural(skipped, 'row')}, first in {place}."
-            raise DataError(problem, "Fill them in, or leave those rows out with --skip-unlabeled.")
+            raise total.error(writer.wiring, writer.program, dataset.place)
         for split in job.splits:
             if not counts[split]:
                 hint = "The table is too small to split by hash; give each split its own file." if job.buckets else ""
@@ -104,30 +106,32 @@ def _columns(dataset: Dataset, required: list[str], only_shared: bool, engine: E
     return columns
 
 
+def _label_rule(job: Conversion, rows: Rows) -> tuple[Wiring, Program]:
+    """The plan's, or else only that a label is not blank."""
+    if job.plan and job.plan.wiring.label_column == job.label:
+        return job.plan.wiring, Fitting.start(job.plan, {name: rows.types[name] for name in job.plan.needs}).program
+    name = job.label or next(iter(rows.without_nested().types))
+    plan = Plan({name: ["strip"] if rows.types[name].kind == TEXT else []}, job.label)
+    return plan.wiring, Fitting.start(plan, {name: rows.types[name]}).program
+
+
 @dataclass(frozen=True)
 class _Writer:
     job: Conversion
     input_of: Sequence[str]
     folders: Mapping[str, str]
+    wiring: Wiring
+    program: Program
 
     def __call__(self, batch: Batch) -> dict[str, Any]:
-        unlabeled = self._unlabeled(batch)
-        if len(unlabeled):
-            batch = batch.take(np.setdiff1d(np.arange(batch.rows), unlabeled))
+        batch, count = labeled(self.wiring, self.program, batch)
         rows = {}
         for split, part in self._split(batch).items():
             if part.rows:
                 columns = {name: example_column(column) for name, column in part.columns.items()}
                 write_examples(self.folders[split], batch.key, self.job.form, columns, part.rows)
                 rows[split] = part.rows
-        return {"rows": rows, "unlabeled": len(unlabeled), "first": [batch.key, *unlabeled[:1].tolist()]}
-
-    def _unlabeled(self, batch: Batch) -> np.ndarray:
-        if self.job.label is None:
-            return np.zeros(0, np.int64)
-        column = batch.columns[self.job.label]
-        blank = matches(column.values, r"^\s*$") if column.values.type == STRING else False
-        return column.rows_with(is_missing(column.values) | blank)
+        return {"rows": rows, "count": vars(count)}
 
     def _split(self, batch: Batch) -> dict[str, Batch]:
         job = self.job

@@ -11,6 +11,7 @@ from tfx_tabular.artifacts import examples
 from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
 from tfx_tabular.example_gen.convert import Conversion, convert
 from tfx_tabular.example_gen.inputs import find_inputs
+from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables.source import Source
 
 
@@ -22,11 +23,12 @@ class Executor(TabularExecutor):
             exec_properties["output_config"], example_gen_pb2.Output()
         ).split_config
         settings = json.loads(exec_properties["settings"])
+        plan = settings["plan"] and Plan.from_dict(settings["plan"])
         job = Conversion(
             inputs={name: list(digests) for name, digests in inputs["files"].items()},
             buckets={split.name: split.hash_buckets for split in split_config.splits},
             split_by=split_config.partition_feature_name or None,
-            **{**settings, "source": Source.parse(settings["source"])},
+            **{**settings, "source": Source.parse(settings["source"]), "plan": plan},
         )
         artifact = artifact_utils.get_single_instance(output_dict["examples"])
         examples.describe(artifact, job.form, job.splits)

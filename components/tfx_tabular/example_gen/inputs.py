@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import uuid
 from typing import Any
 
@@ -15,31 +14,34 @@ from tfx_tabular.engines import LocalEngine
 from tfx_tabular.errors import DataError, PlanError, TabularError
 from tfx_tabular.tables import files
 
-_PLACEHOLDER = re.compile(r"\{(SPAN|VERSION)(:\w*)?\}|\{(YYYY|MM|DD)\}")
-
 
 def find_inputs(properties: Properties) -> dict[str, Any]:
     """The span, the version, and for each input split its files with their SHA-256."""
-    splits = proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input()).splits
-    for split in splits:
-        base = properties["input_base"]
-        split.pattern = (
-            split.pattern if files.is_remote(split.pattern) else os.path.join(base, split.pattern).rstrip("/")
+    given, base = (
+        proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input()).splits,
+        properties["input_base"],
+    )
+    splits = [
+        example_gen_pb2.Input.Split(
+            name=split.name, pattern=it if files.is_remote(it) else os.path.join(base, it).rstrip("/")
         )
+        for split in given
+        for it in split.pattern.split("\n")
+    ]
     wanted = proto_utils.json_to_proto(properties.get("range_config") or "{}", range_config_pb2.RangeConfig())
     first, last = wanted.static_range.start_span_number, wanted.static_range.end_span_number
     if first != last:
         problem = f"range_config runs from span {first} to {last}, but one execution reads one span."
         raise PlanError(problem, "Give the same number twice, and gather spans with a Resolver.")
     span, version = 0, None
-    if any(_PLACEHOLDER.search(split.pattern) for split in splits):
+    if spanned := [split for split in splits if files.any_span(split.pattern) != split.pattern]:
         try:
-            _, span, version = utils.calculate_splits_fingerprint_span_and_version("", splits, wanted)
+            _, span, version = utils.calculate_splits_fingerprint_span_and_version("", spanned, wanted)
         except ValueError as error:
             raise DataError(f"{', '.join(split.pattern for split in splits)}: {error}") from None
     elif first:
         raise PlanError(f"range_config asks for span {first}, but no input pattern holds {{SPAN}} or a date.")
-    found = {split.name: files.expand([split.pattern]) for split in splits}
+    found = {one.name: files.expand(split.pattern for split in splits if split.name == one.name) for one in given}
     engine = LocalEngine()
     digests = {name: dict(zip(paths, engine.each(files.digest, paths), strict=True)) for name, paths in found.items()}
     return {"span": span, "version": version, "files": digests}

@@ -1,5 +1,6 @@
 """Give a column the type that was decided for it, or refuse the value that does not fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.tables import types
-from tfx_tabular.tables.arrays import flags, is_missing, iso_text, matches, nulled, numbers, text, to_numpy, tokens
+from tfx_tabular.tables.arrays import (
+    Array,
+    flags,
+    is_missing,
+    iso_text,
+    matches,
+    nulled,
+    numbers,
+    text,
+    to_numpy,
+    tokens,
+)
 from tfx_tabular.tables.cells import GAPS, NO, YES, Style, among, clean, only
 from tfx_tabular.tables.column import BadValue, Column, refuse
 from tfx_tabular.tables.dates import Dates
@@ -41,10 +53,10 @@ class Converter:
             column = self._from_text(column.with_values(clean(column.values, self.source.missing)))
         else:
             column = self._from_typed(column)
-        if self.type.kind in (INTEGER, NUMBER):
-            column = column.with_values(self._without_sentinels(column.values))
         if self.type.float32:
             column = column.with_values(column.values.cast(pa.float32(), safe=False).cast(pa.float64()))
+        if self.type.kind in (INTEGER, NUMBER):
+            column = column.with_values(self._without_sentinels(column.values))
         return column
 
     def _hint(self) -> str:
@@ -237,6 +249,11 @@ class Converter:
     def _without_sentinels(self, values: pa.Array) -> pa.Array:
         if not self.source.missing:
             return values
-        numerals = Numerals.read(pa.array(self.source.missing, STRING))
-        sentinels = to_numpy(numerals.values(numerals.digits("."), as_integers=False))
-        return nulled(values, np.isin(numbers(values), sentinels))
+        sentinels = sentinel_numbers(self.source.missing)
+        return nulled(values, np.isin(numbers(values), sentinels.astype("f4" if self.type.float32 else "f8")))
+
+
+def sentinel_numbers(missing: Sequence[str]) -> Array:
+    """The values that mean missing, as numbers. Words give NaN."""
+    numerals = Numerals.read(pa.array(missing, STRING))
+    return to_numpy(numerals.values(numerals.digits("."), as_integers=False))

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -205,10 +205,12 @@ class Rows:
         return self.only(name for name, found in self.types.items() if found.kind != NESTED)
 
     def load(self, shard: Shard) -> Batch:
-        part, wanted = shard.part, list(self.types)
-        cells = part.read(shard.payload, _own_names(part, wanted))
-        locate, columns = functools.partial(part.place, shard.index), {}
-        for name, column in _columns(part, cells, wanted):
+        cells = shard.part.read(shard.payload, _own_names(shard.part, list(self.types)))
+        return self.convert(shard, cells, functools.partial(shard.part.place, shard.index))
+
+    def convert(self, shard: Shard, cells: Cells, locate: Callable[[int], str]) -> Batch:
+        part, columns = shard.part, {}
+        for name, column in _columns(part, cells, list(self.types)):
             convert = Converter(
                 name,
                 self.types[name],

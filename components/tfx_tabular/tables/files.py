@@ -67,6 +67,11 @@ def children(folder: str, recursive: bool = False) -> list[str]:
     return sorted(item.path[len(inner) :].strip("/") for item in found if item.is_file or not recursive)
 
 
+def any_span(pattern: str) -> str:
+    """A glob for all that a pattern with TFX's {SPAN}, {VERSION} or date can stand for."""
+    return re.sub(r"\{(SPAN|VERSION)(:\w*)?\}|\{(YYYY|MM|DD)\}", "[0-9]*", pattern)
+
+
 def _natural_order(path: str) -> list[tuple[int, str]]:
     return [(len(piece) if piece.isdigit() else 0, piece) for piece in re.split(r"([0-9]+)", path)]
 

@@ -1,0 +1,3 @@
+from tfx_tabular.cli.main import main
+
+main()

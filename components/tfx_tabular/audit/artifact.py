@@ -1,0 +1,10 @@
+"""The artifact that holds an audit's findings."""
+
+from tfx.types import Artifact
+
+
+class AuditFindings(Artifact):
+    """`findings.json`, and in `plan/` the fitted plan that `tfx-tabular check` compares new data with."""
+
+    # Kubeflow imports an artifact's class by this name.
+    TYPE_NAME = "tfx_tabular.AuditFindings"

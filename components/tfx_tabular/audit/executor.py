@@ -1,0 +1,36 @@
+"""The executor of TabularAudit."""
+
+from tfx.types import artifact_utils
+from tfx.utils import path_utils
+
+from tfx_tabular import stored
+from tfx_tabular.artifacts import examples
+from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
+from tfx_tabular.audit.findings import Audited, audit
+from tfx_tabular.tables import files
+
+
+class Executor(TabularExecutor):
+    def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
+        one = {key: artifact_utils.get_single_instance(it) for key, it in {**input_dict, **output_dict}.items() if it}
+        raw, made, model = one["examples"], one["transformed_examples"], one["model"]
+        splits = [split for split in examples.splits_of(raw) if split in examples.splits_of(made)]
+        audited = Audited(
+            raw={split: examples.open_split(raw, split) for split in splits},
+            transformed={split: examples.open_split(made, split) for split in splits},
+            reading=examples.reading_of(raw),
+            graph=one["transform_graph"].uri,
+            model=path_utils.serving_model_path(model.uri),
+        )
+        findings, baseline = audit(audited, self.engine, exec_properties["sample_rows"])
+        baseline.save(f"{one['findings'].uri}/plan")
+        files.write(f"{one['findings'].uri}/findings.json", stored.dump(findings, indent=2).encode())
+        for key in ("problems", "warnings"):
+            one["findings"].set_int_custom_property(key, len(findings[key]))
+
+        evaluated = "evaluator_blessing" not in one or one["evaluator_blessing"].get_int_custom_property("blessed") == 1
+        blessed = evaluated and not findings["problems"]
+        files.write(f"{one['blessing'].uri}/{'BLESSED' if blessed else 'NOT_BLESSED'}", b"")
+        one["blessing"].set_int_custom_property("blessed", int(blessed))
+        one["blessing"].set_int_custom_property("current_model_id", model.id)
+        one["blessing"].set_string_custom_property("current_model", model.uri)

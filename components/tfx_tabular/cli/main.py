@@ -1,0 +1,62 @@
+"""The entry point: run a command, and end with a message and no traceback when the mistake is the user's."""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from tfx_tabular.cli.parser import parse
+from tfx_tabular.errors import TabularError
+
+_MODULES = {"run": "pipelines", "predict": "pipelines", "lineage": "pipelines"}
+
+
+class _WithoutPandas:
+    """Arrow imports pandas, if it can, just to ask whether a value is a Series. That takes longer than most jobs."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command line does not use pandas.", name=name)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Gives the exit status."""
+
+    def command() -> int | None:
+        args = parse(arguments)
+        module = importlib.import_module(f"tfx_tabular.cli.{_MODULES.get(args.command, 'plans')}")
+        return getattr(module, args.command)(args)
+
+    return guarded(command)
+
+
+def guarded(command: Callable[[], int | None]) -> int:
+    try:
+        status = command() or 0
+        sys.stdout.flush()
+        return status
+    except TabularError as error:
+        print(f"Error: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        # Python would flush stdout again on its way out, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 141
+        print(f"Error: {error}", file=sys.stderr)
+    except MemoryError:
+        print("Error: there is not enough memory.", file=sys.stderr)
+    return 2
+
+
+def main() -> NoReturn:
+    arguments = sys.argv[1:]
+    if arguments[:1] and arguments[0] not in _MODULES and not any(it.startswith("--runner") for it in arguments):
+        sys.meta_path.insert(0, _WithoutPandas())
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(execute(arguments))

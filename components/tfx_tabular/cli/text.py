@@ -1,0 +1,20 @@
+"""Plain text for a terminal."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not move the cursor."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """The first column is aligned left, and the others right."""
+    cells = [list(map(printable, row)) for row in rows]
+    first, *others = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in cells)
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def share(value: float | None) -> str:
+    return "" if value is None else f"{value:.1%}"

@@ -1,0 +1,43 @@
+"""A schema that the user wrote, as an artifact."""
+
+from google.protobuf import text_format
+from tensorflow_metadata.proto.v0 import schema_pb2
+from tfx import types
+from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.types import artifact_utils, standard_artifacts
+from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
+
+from tfx_tabular.artifacts.execution import Artifacts, Properties
+from tfx_tabular.errors import PlanError
+from tfx_tabular.tables import files
+
+
+def read_curated(path: str) -> schema_pb2.Schema:
+    try:
+        return text_format.Parse(files.read(path).decode("utf-8-sig"), schema_pb2.Schema())
+    except (text_format.ParseError, UnicodeDecodeError) as error:
+        raise PlanError(f"{path} is not a schema in text format: {error}") from None
+
+
+class Executor(base_executor.BaseExecutor):
+    def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
+        files.write(
+            f"{artifact_utils.get_single_uri(output_dict['schema'])}/schema.pbtxt", exec_properties["text"].encode()
+        )
+
+
+class CuratedSchemaSpec(ComponentSpec):
+    PARAMETERS = {"text": ExecutionParameter(type=str)}
+    INPUTS: dict[str, ChannelParameter] = {}
+    OUTPUTS = {"schema": ChannelParameter(type=standard_artifacts.Schema)}
+
+
+class CuratedSchema(base_component.BaseComponent):
+    """Unlike ImportSchemaGen it carries the schema and not its path, so the cache sees edits and containers get it."""
+
+    SPEC_CLASS = CuratedSchemaSpec
+    EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
+
+    def __init__(self, schema: schema_pb2.Schema) -> None:
+        text = text_format.MessageToString(schema, as_utf8=False)
+        super().__init__(spec=CuratedSchemaSpec(text=text, schema=types.Channel(type=standard_artifacts.Schema)))

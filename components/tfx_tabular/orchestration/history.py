@@ -1,0 +1,74 @@
+"""Runs and their steps, as ML Metadata recorded them. It needs ML Metadata, but not the rest of TFX."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ml_metadata import metadata_store
+from ml_metadata.proto import metadata_store_pb2
+
+Event, Execution = metadata_store_pb2.Event, metadata_store_pb2.Execution
+
+
+def properties(record: Any) -> dict[str, Any]:
+    """Those of an artifact or an execution, as Python values."""
+    found = {**record.properties, **record.custom_properties}
+    return {
+        name: getattr(value, value.WhichOneof("value")) for name, value in found.items() if value.WhichOneof("value")
+    }
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    execution: Any
+    inputs: dict[str, list[Any]]
+    outputs: dict[str, list[Any]]
+    """ML Metadata's artifacts, by key."""
+
+    @property
+    def seconds(self) -> float:
+        return (self.execution.last_update_time_since_epoch - self.execution.create_time_since_epoch) / 1000
+
+    @property
+    def cached(self) -> bool:
+        return self.execution.last_known_state == Execution.CACHED
+
+    @property
+    def succeeded(self) -> bool:
+        return self.execution.last_known_state in (Execution.COMPLETE, Execution.CACHED)
+
+
+class History:
+    def __init__(self, connection: Any, pipeline: str) -> None:
+        self.store, self._pipeline = metadata_store.MetadataStore(connection), pipeline
+
+    def runs(self) -> list[str]:
+        """The ids of the pipeline's runs, oldest first."""
+        pipeline = self.store.get_context_by_type_and_name("pipeline", self._pipeline)
+        runs = (
+            sorted(self.store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id) if pipeline else []
+        )
+        own = {execution.id for execution in self.store.get_executions_by_context(pipeline.id)} if pipeline else set()
+        return [run.name for run in runs if any(it.id in own for it in self.store.get_executions_by_context(run.id))]
+
+    def steps(self, run: str) -> list[Step]:
+        """In the order in which they started, each by its last try. Resolvers only look things up, and are left out."""
+        context = self.store.get_context_by_type_and_name("pipeline_run", run)
+        executions = sorted(self.store.get_executions_by_context(context.id), key=lambda execution: execution.id)
+        steps = {}
+        for execution in executions:
+            (kind,) = self.store.get_execution_types_by_id([execution.type_id])
+            if not kind.name.endswith(".Resolver"):
+                step = self.step(execution)
+                steps[step.name] = step
+        return list(steps.values())
+
+    def step(self, execution: Any) -> Step:
+        contexts = self.store.get_contexts_by_execution(execution.id)
+        node = self.store.get_context_type("node").id
+        name = next(context.name for context in contexts if context.type_id == node).removeprefix(f"{self._pipeline}.")
+        sides: dict[int, dict[str, list[Any]]] = {Event.INPUT: {}, Event.OUTPUT: {}}
+        for event in self.store.get_events_by_execution_ids([execution.id]):
+            for key in (part.key for part in event.path.steps if part.key and event.type in sides):
+                sides[event.type].setdefault(key, []).extend(self.store.get_artifacts_by_id([event.artifact_id]))
+        return Step(name, execution, sides[Event.INPUT], sides[Event.OUTPUT])

@@ -1,0 +1,65 @@
+"""Run a pipeline, or some of its steps, under LocalDagRunner."""
+
+import datetime
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+from unittest import mock
+
+from tfx.dsl.compiler import compiler, constants
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.pipeline import Pipeline
+from tfx.orchestration.portable import launcher, runtime_parameter_utils
+
+
+class Watcher:
+    """Told of each step as it starts and ends."""
+
+    def started(self, step: str) -> None:
+        pass
+
+    def ended(self, step: str, seconds: float, cached: bool) -> None:
+        pass
+
+
+class _Unwatched:
+    """TFX opens a port, for executors in other containers, whenever its operator is truthy. None runs here."""
+
+    def __init__(self, run_executor: Callable[[Any], Any]) -> None:
+        self._run_executor, self.ran = run_executor, False
+
+    def __bool__(self) -> bool:
+        return False
+
+    def run_executor(self, execution: Any) -> Any:
+        self.ran = True
+        return self._run_executor(execution)
+
+
+def run_steps(
+    pipeline: Pipeline, watcher: Watcher | None = None, only: Collection[str] | None = None, run_id: str | None = None
+) -> str:
+    """Gives the id of the run. Steps that share one find each other's outputs, even from separate processes."""
+    run_id = run_id or datetime.datetime.now(datetime.UTC).isoformat()
+    told = watcher or Watcher()
+
+    class Launcher(launcher.Launcher):
+        def launch(self) -> Any:
+            if self._executor_operator is None:
+                return super().launch()
+            name, start = self._pipeline_node.node_info.id, time.monotonic()
+            self._executor_operator = operator = _Unwatched(self._executor_operator.run_executor)
+            told.started(name)
+            result = super().launch()
+            told.ended(name, time.monotonic() - start, not operator.ran)
+            return result
+
+    compiled = compiler.Compiler().compile(pipeline)
+    runtime_parameter_utils.substitute_runtime_parameter(compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
+    for node in compiled.nodes:
+        if only is not None and node.pipeline_node.node_info.id not in only:
+            node.pipeline_node.execution_options.skip.SetInParent()
+    # LocalDagRunner takes no launcher of our own.
+    with mock.patch.object(launcher, "Launcher", Launcher):
+        LocalDagRunner().run_with_ir(compiled)
+    return run_id

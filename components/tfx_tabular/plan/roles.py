@@ -1,0 +1,145 @@
+"""Tell what a column is, from a sample of it, and choose its steps."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tfx_tabular.errors import plural
+from tfx_tabular.stats.base import groups, sums
+from tfx_tabular.tables.arrays import Array, is_missing, numbers, to_numpy
+from tfx_tabular.tables.cells import GAPS, among
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.dates import Dates
+from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, TEXT, ColumnType
+
+FEW_CATEGORIES, MOST_TOKENS, MOST_WORDS = 40, 20_000, 5_000
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|idx|row|no|nr|number|column 1|unnamed: 0)$)|[a-z]I[Dd]$")
+_CODE_NAME = re.compile(r"(?i:(^|[^a-z])(id|code|zip|zipcode|postcode|tract))$|[a-z]I[Dd]$")
+_WORDS = ["lower", {"replace": {"pattern": r"[^\pL\pM\pN']+", "rewrite": " "}}, "split"]
+
+
+@dataclass(frozen=True)
+class Role:
+    reason: str
+    steps: list[Any] | None = None
+    """None leaves the column out."""
+    more: dict[str, tuple[list[Any], str]] = field(default_factory=dict)
+    """Further features: by suffix, their steps and their reason."""
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The values of a sampled column that are there, each once."""
+
+    values: Any
+    counts: Array
+
+    @classmethod
+    def of(cls, column: Column) -> "Distinct":
+        present = (column.weights > 0) & ~is_missing(column.values)
+        values, places = groups(column.values.filter(present))
+        return cls(values, sums(places, column.weights[present], len(values)))
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def singles(self) -> float:
+        """The share of the values that occur once, which is about the share of new values that will be unseen."""
+        return float((self.counts == 1).sum() / max(self.total, 1))
+
+
+def role_of(name: str, found: ColumnType, column: Column, missing: int, rows: int, has_label: bool) -> Role:
+    seen = Distinct.of(column)
+    gaps = f", {missing:,} missing" if missing else ""
+    flag = {"_missing": (["is_missing"], f"1 where {name} is missing")} if missing else {}
+    if not seen.total:
+        return Role("left out: it has no values")
+    if found.is_list:
+        if found.kind == DATE:
+            return Role("left out: lists of dates")
+        if found.kind in (TEXT, INTEGER, BOOLEAN):
+            return Role(f"lists of {plural(len(seen.counts), 'token')}", [_vocabulary(top_k=MOST_TOKENS)])
+        return Role("lists of numbers", ["scale_to_z_score"])
+    if len(seen.counts) == 1 and rows > 1:
+        return Role("one value, and gaps", ["is_missing"]) if missing else Role("left out: constant")
+    if found.kind == DATE or (found.kind == TEXT and found.stored is None and _holds_dates(seen)):
+        return _date(seen, gaps, flag)
+    if found.kind == TEXT:
+        return _text(seen, gaps, has_label)
+    values = numbers(seen.values)
+    whole = bool((values == np.floor(values)).all())
+    if whole and seen.singles == 1 and _is_identifier(name, values):
+        return Role("left out: an identifier, different in every row")
+    if whole and len(values) > 2 and _CODE_NAME.search(name):
+        return _category(seen, f"{gaps}; its name suggests codes", has_label)
+    if len(values) == 2 and np.isfinite(values).all():
+        return Role(f"a flag{gaps}", [*([{"fill": {"using": "mode"}}] if missing else []), "scale_to_0_1"], flag)
+    return _number(values, seen.counts, gaps, flag)
+
+
+def _vocabulary(**options: int) -> dict[str, Any]:
+    return {"vocabulary": {**options, "num_oov_buckets": 1}}
+
+
+def _is_identifier(name: str, values: Array) -> bool:
+    counting = len(values) >= 20 and np.ptp(values) + 1 == len(values) and values.min() in (0, 1)
+    return counting or bool(_ID_NAME.search(name))
+
+
+def _number(values: Array, counts: Array, gaps: str, flag: dict[str, Any]) -> Role:
+    finite = np.isfinite(values)
+    if not finite.any():
+        return Role("left out: it has no finite values")
+    steps: list[Any] = (
+        [] if finite.all() else [{"clip": {"min": float(values[finite].min()), "max": float(values[finite].max())}}]
+    )
+    values, counts = values[finite], counts[finite]
+    shrunk = values / (np.abs(values).max() or 1)
+    centered = shrunk - np.average(shrunk, weights=counts)
+    skew = np.average(centered**3, weights=counts) / max(np.average(centered**2, weights=counts) ** 1.5, 1e-300)
+    ending = [*([{"fill": {"using": "median"}}] if gaps else []), "scale_to_z_score"]
+    if skew > 2 and values.min() >= 0 and values.max() > 10 and counts.sum() >= 30:
+        # The logarithm shows differences among small values; a linear effect is easier to learn without it.
+        logged = {"_log": ([*steps, {"clip": {"min": 0}}, "log1p", *ending], "the same on a log scale")}
+        return Role(f"a skewed number{gaps}", [*steps, *ending], {**logged, **flag})
+    return Role(f"a number{gaps}", [*steps, *ending], flag)
+
+
+def _holds_dates(seen: Distinct) -> bool:
+    dates = Dates.read(seen.values)
+    return bool(dates.valid.all() and not dates.either.any())
+
+
+def _date(seen: Distinct, gaps: str, flag: dict[str, Any]) -> Role:
+    moments = (
+        Dates.read(seen.values).dmy if seen.values.type == "large_string" else to_numpy(seen.values).astype(np.int64)
+    )
+    parts = ["month", "weekday", *(["hour"] if (moments % 86_400_000_000).any() else [])]
+    trend = {"_trend": ([{"date_parts": {"parts": ["unix_time"]}}, "scale_to_z_score"], "the date as a number")}
+    return Role(f"a date{gaps}", [{"date_parts": {"parts": parts}}], {**trend, **flag})
+
+
+def _text(seen: Distinct, gaps: str, has_label: bool) -> Role:
+    real = ~among(seen.values, GAPS)
+    words = to_numpy(pc.list_value_length(pc.utf8_split_whitespace(seen.values)))
+    if np.average(words) >= 4 and len(words) > FEW_CATEGORIES and seen.singles >= 0.1:
+        terms = {"vocabulary": {"top_k": MOST_WORDS, "frequency_threshold": 2}}
+        return Role(f"free text{gaps}", [*_WORDS, terms, "tfidf"])
+    if seen.total >= 20 and (seen.counts[real] == 1).sum() >= 0.95 * seen.total:
+        return Role("left out: an identifier, different in nearly every row")
+    return _category(seen, gaps, has_label)
+
+
+def _category(seen: Distinct, gaps: str, has_label: bool) -> Role:
+    size = len(seen.counts)
+    if size <= FEW_CATEGORIES:
+        return Role(f"a category of {plural(size, 'value')}{gaps}", [_vocabulary()])
+    encoded = {"_target": (["target_encode"], "its mean label, from other folds")} if has_label else {}
+    # Rare tokens go to the bucket for unseen ones, so that a model learns what to do with that bucket.
+    steps = [_vocabulary(top_k=MOST_TOKENS, frequency_threshold=2 if seen.counts.max() > 1 else 1)]
+    return Role(f"a category of many values ({size:,} seen){gaps}", steps, encoded)

@@ -1,0 +1,181 @@
+"""Draft a plan for a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_tabular.engines import LocalEngine
+from tfx_tabular.errors import DataError, PlanError, listing, plural, quote
+from tfx_tabular.plan.plan import Plan
+from tfx_tabular.plan.roles import Distinct, Role, role_of
+from tfx_tabular.plan.sampling import Sample
+from tfx_tabular.stats.base import groups
+from tfx_tabular.tables.arrays import Array, is_missing, numbers, tokens
+from tfx_tabular.tables.cells import fold
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.dataset import Dataset, Rows
+from tfx_tabular.tables.layout import Expected
+from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.types import BOOLEAN, DATE, NESTED, STRING, TEXT, ColumnType
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+MOST_CLASSES, MOST_CLASS_IDS = 1000, 20
+# A column that predicts the label this well by itself is hardly a coincidence.
+GIVEAWAY, GIVEAWAY_ROWS = 0.995, 50
+
+
+def suggest(
+    data: Any,
+    label: str | None = None,
+    source: Source | Mapping[str, Any] | None = None,
+    task: str | None = None,
+    engine: LocalEngine | None = None,
+) -> Plan:
+    """A plan with a reason beside each column. `task` overrules what the label's values suggest."""
+    rows, sample, label = _look(data, label, Source.parse(source), None, engine or LocalEngine())
+    features: dict[str, Any] = {}
+    notes = {name: "left out: nested values" for name, found in rows.types.items() if found.kind == NESTED}
+    target, classes = None, False
+    if label:
+        own, classes = _label_role(label, rows.types[label], sample, task)
+        target = sample.columns[label]
+    for name, column in sample.columns.items():
+        if name == label:
+            continue
+        encodable = label is not None and (not classes or len(sample.labels) <= MOST_CLASS_IDS)
+        role = role_of(name, rows.types[name], column, sample.missing[name], sample.rows, encodable)
+        if role.steps and target and (how := _gives_away(column, target, classes)):
+            role = Role(f"left out: it gives the label away ({how}). Add it only if it is known at prediction time")
+        notes[name] = role.reason
+        if role.steps is not None:
+            features[name] = role.steps
+        for suffix, (steps, reason) in role.more.items():
+            extra = name + suffix
+            while extra in rows.types or extra in features:
+                extra += "_"
+            features[extra], notes[extra] = {"from": name, "steps": steps}, reason
+    if not features:
+        reasons = "; ".join(f"{quote(name)} is {note}" for name, note in list(notes.items())[:6])
+        raise DataError(f"No column makes a feature{': ' if reasons else ''}{reasons}.", "Write a plan by hand.")
+    if label:
+        features[label], notes[label] = own.steps, own.reason
+    return Plan(_without_clashes(features), label, rows.dataset.source, notes=notes)
+
+
+def with_label(plan: Plan, data: Any, label: str, task: str | None = None) -> Plan:
+    """The plan with `label` as its label, and with steps for it if it has none."""
+    if plan.label not in (None, label) and plan.wiring.label_column != label:
+        raise PlanError(f"The label is {quote(label)}, but the plan's is {quote(plan.label)}.")
+    features = plan.to_dict()["features"]
+    labeled = Plan(features, plan.label or label, plan.source, notes=plan.notes)
+    assert labeled.wiring.label is not None
+    if labeled.wiring.label.op:
+        return labeled
+    column = labeled.wiring.label.column
+    rows, sample, _ = _look(data, column, plan.source, [column], LocalEngine())
+    steps = _label_role(column, rows.types[column], sample, task)[0].steps
+    features = {
+        name: entry
+        for name, entry in features.items()
+        if plan.features[name].columns != (column,) or plan.features[name].steps
+    }
+    return Plan({**features, column: steps}, column, plan.source, notes=plan.notes)
+
+
+def _look(
+    data: Any, label: str | None, source: Source, columns: list[str] | None, engine: LocalEngine
+) -> tuple[Rows, Sample, str | None]:
+    """Also the label as the data spells it."""
+    dataset = Dataset.open(data, source, Expected([*filter(None, [label])]))
+    dataset.require(filter(None, [label]))
+    dataset.require(columns or dataset.parts[0].names or ())
+
+    def job(rows: Rows) -> tuple[Rows, Sample, str | None]:
+        own = (
+            label
+            if label is None or label in rows.types
+            else next((it for it in rows.types if fold(it) == fold(label)), None)
+        )
+        if label and (own is None or rows.types[own].kind == NESTED):
+            raise DataError(f"The data has no plain column {quote(label)}. It has {listing(rows.types)}.")
+        return rows, Sample(rows.without_nested(), engine, own), own
+
+    rows, sample, label = engine.typed(dataset, columns, {}, job)
+    if not sample.rows:
+        raise DataError(f"{dataset.parts[0].name} has no rows.")
+    return rows, sample, label
+
+
+def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) -> tuple[Role, bool]:
+    """Also whether it holds classes."""
+    if task not in (None, CLASSIFICATION, REGRESSION):
+        raise PlanError(f'task must be "{CLASSIFICATION}" or "{REGRESSION}"; found {quote(task)}.')
+    if found.is_list or found.kind == DATE or (found.kind == TEXT and task == REGRESSION):
+        held = "lists" if found.is_list else "dates" if found.kind == DATE else "text"
+        raise DataError(
+            f"The label {quote(name)} holds {held}, which cannot be predicted{' as a number' if task else ''}."
+        )
+    values: list[Any] = sorted(sample.labels)  # type: ignore[type-var]
+    if len(values) < 2:
+        raise DataError(f"The label {quote(name)} has {plural(len(values), 'value')}, so there is nothing to learn.")
+    gaps = f"; {sample.missing[name]:,} rows have none" if sample.missing[name] else ""
+    counting = len(values) <= MOST_CLASS_IDS and values in (list(range(len(values))), list(range(1, len(values) + 1)))
+    if task == REGRESSION or not (task or found.kind in (TEXT, BOOLEAN) or len(values) == 2 or counting):
+        return Role(f"the label: a number{gaps}", ["scale_to_z_score"]), False
+    if len(values) > MOST_CLASSES:
+        raise DataError(f"The label {quote(name)} has more than {MOST_CLASSES:,} values, too many for classes.")
+    if found.kind == BOOLEAN:
+        values = [False, True]
+    elif found.kind != TEXT:
+        values = [int(value) if value == int(value) else value for value in values]
+    return Role(f"the label: {len(values)} classes{gaps}", [{"lookup": {"values": values}}]), True
+
+
+def _codes(column: Column) -> Array:
+    return column.spread(
+        groups(tokens(column.values.cast(pa.int64()) if pa.types.is_timestamp(column.values.type) else column.values))[
+            1
+        ]
+    )
+
+
+def _gives_away(column: Column, label: Column, classes: bool) -> str | None:
+    """How the column tells the label, judged on rows that the rule was not made from."""
+    known = ~label.spread(is_missing(label.values))
+    if column.offsets is not None or known.sum() < GIVEAWAY_ROWS:
+        return None
+    target = _codes(label)[known] if classes else label.spread(numbers(label.values))[known]
+    codes = _codes(column)[known]
+    if column.values.type != STRING:
+        values = column.spread(numbers(column.values))[known]
+        usable = np.isfinite(values) & np.isfinite(target)
+        if not classes and usable.sum() >= GIVEAWAY_ROWS and np.ptp(values[usable]) and np.ptp(target[usable]):
+            ranks = [np.unique(it[usable], return_inverse=True)[1] for it in (values, target)]
+            if abs(np.corrcoef(*ranks)[0, 1]) > GIVEAWAY:
+                return "it moves in step with it"
+    if classes or len(Distinct.of(label).counts) <= MOST_CLASSES:
+        # Each row is told the label of the row before it among those with the same value.
+        order = np.lexsort((np.random.default_rng(0).permutation(len(codes)), codes))
+        same = codes[order][1:] == codes[order][:-1]
+        misses = (target[order][1:] != target[order][:-1])[same].mean() if same.mean() > 0.5 else 1
+        shares = np.unique(target, return_counts=True)[1] / len(target)
+        if misses < (1 - GIVEAWAY) * 4 * (1 - (shares**2).sum()):
+            return "its value tells the label"
+    return None
+
+
+def _without_clashes(features: dict[str, Any]) -> dict[str, Any]:
+    """A date or text feature adds suffixes to its name, which may give the name of another column."""
+    renamed = {}
+    for name, entry in features.items():
+        steps, own = entry["steps"] if isinstance(entry, dict) else entry, name
+        suffixes = [
+            f"_{part}" for it in steps if isinstance(it, dict) for part in it.get("date_parts", {}).get("parts", ())
+        ]
+        suffixes += ["_vocab_index", "_tfidf_weight"] if "tfidf" in steps else []
+        while any(own + suffix in features for suffix in suffixes):
+            own += "_"
+        renamed[own] = entry if own == name or isinstance(entry, dict) else {"from": name, "steps": steps}
+    return renamed

@@ -1,0 +1,66 @@
+"""Run a job on this machine, from its checks to its report."""
+
+from typing import Any
+
+from tfx_tabular import stored
+from tfx_tabular.errors import PlanError, TabularError
+from tfx_tabular.orchestration.folder import RunFolder
+from tfx_tabular.orchestration.job import Job
+from tfx_tabular.tables import files
+from tfx_tabular.tables.dataset import Dataset
+from tfx_tabular.tables.layout import Expected
+from tfx_tabular.tables.writing import overlaps
+
+
+def check(job: Job) -> None:
+    """Find the common mistakes before TFX is imported, which takes a while."""
+    patterns = [files.any_span(pattern) for pattern in (*job.data, *job.eval)]
+    for given in (*filter(files.is_folder, patterns), *files.expand(patterns)):
+        if overlaps(job.out, given):
+            raise TabularError(f"The run folder {job.out} and the data {given} overlap.", "Choose another --out.")
+    RunFolder(job.out).check()
+    for path in filter(None, (job.module_file, job.schema)):
+        if not files.exists(path):
+            raise PlanError(f"{path}: no such file.")
+    columns = [*(job.plan.needs if job.plan else ()), *job.slices]
+    label = job.plan and job.plan.label == job.label and job.plan.wiring.label_column or job.label
+    if list(patterns) == [*job.data, *job.eval]:
+        Dataset.open(patterns, job.source, Expected([*columns, str(label)])).require([str(label), *columns])
+
+
+def finish(job: Job, run_id: str) -> dict[str, Any]:
+    """Write the summary and the report of a run whose steps have all ended."""
+    from tfx_tabular.orchestration.history import History
+    from tfx_tabular.orchestration.metadata import connection
+    from tfx_tabular.orchestration.summary import summarize
+
+    folder = RunFolder(job.out)
+    history = History(connection(folder, job.metadata), job.name)
+    summary = summarize(job.name, run_id, history.steps(run_id))
+    if summary["pushed"] and not files.exists(f"{summary['serving']}/saved_model.pb"):
+        # A cached Pusher does not notice that its copy was deleted.
+        with files.scratch_beside(summary["serving"]) as scratch:
+            files.upload(summary["artifacts"]["pushed_model"], scratch)
+            files.move(scratch, summary["serving"])
+    files.write(folder / "summary.json", stored.dump(summary, indent=2).encode())
+    return summary
+
+
+def run(job: Job, watcher: Any = None) -> dict[str, Any]:
+    """Run the pipeline under LocalDagRunner, and give its summary."""
+    check(job)
+    with RunFolder(job.out).held():
+        return run_held(job, watcher)
+
+
+def run_held(job: Job, watcher: Any = None) -> dict[str, Any]:
+    """For a caller that has checked the job and holds its folder."""
+    planned = job.with_plan()
+    suggested = None
+    if job.plan is None and planned.plan is not None:
+        files.write(RunFolder(job.out) / "artifacts/.keep", b"")
+        suggested = RunFolder(job.out).save_suggestion(planned.plan.to_yaml())
+    from tfx_tabular.orchestration.local import run_steps
+    from tfx_tabular.orchestration.pipeline import build_pipeline
+
+    return {**finish(planned, run_steps(build_pipeline(planned), watcher)), "suggested_plan": suggested}

@@ -1,0 +1,130 @@
+"""A plan as a scikit-learn transformer."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from tfx_tabular.errors import DataError, PlanError, quote
+from tfx_tabular.ops.base import ValueType
+from tfx_tabular.ops.program import columns_of
+from tfx_tabular.ops.vectors import Tfidf
+from tfx_tabular.plan.plan import Plan
+from tfx_tabular.plan.suggestion import suggest
+from tfx_tabular.plan.training import fit_apply
+from tfx_tabular.tables.arrays import numbers, to_numpy
+from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.frames import Frame, python_column
+from tfx_tabular.tables.types import DATE, TEXT
+
+_TARGET = "target"
+
+
+class PlanTransformer(TransformerMixin, BaseEstimator):
+    """Turns a frame into a matrix of the plan's features. The label is `y`, and is never among them.
+
+    Args:
+        plan: A plan or its path. By default one is suggested from the training rows.
+        one_hot_ids: Give each id its own column, as a linear model needs. Turn it off for trees.
+        sparse_output: Give a SciPy CSR matrix, which suits large vocabularies.
+    """
+
+    def __init__(self, plan: Any = None, one_hot_ids: bool = True, sparse_output: bool = False) -> None:
+        self.plan, self.one_hot_ids, self.sparse_output = plan, one_hot_ids, sparse_output
+
+    def fit(self, X: Any, y: Any = None) -> "PlanTransformer":
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Target encodings are out-of-fold here, unlike those of `fit` and then `transform`."""
+        return self._matrix(self._fit(X, y))
+
+    def _fit(self, X: Any, y: Any) -> pa.Table:
+        plan = None if self.plan is None else Plan.of(self.plan)
+        label = _TARGET if plan is None or plan.label is None else str(plan.wiring.label_column)
+        table = _table(X, None if plan is None else list(plan.needs))
+        if plan is None:
+            while label in table.column_names:
+                label += "_"
+        if y is not None and (plan is None or plan.label):
+            target = python_column(label, np.asarray(y).ravel())
+            table = table.select([name for name in table.column_names if name != label]).append_column(label, target)
+        plan = plan or suggest(table, label=label if y is not None else None)
+        # `y` may be encoded already, so the label's own steps do not apply to it.
+        kept = {
+            name: entry
+            for name, entry in plan.to_dict()["features"].items()
+            if plan.wiring.label_column not in plan.features[name].columns
+        }
+        self.fitted_, features = fit_apply(Plan(kept, label if plan.wiring.has_folds else None, plan.source), table)
+        return features
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        table = _table(X, columns_of(self.fitted_.plan.outputs.values()))
+        applier, rows = self.fitted_.open(table)
+        return self._matrix(
+            pa.concat_tables(it for shard in rows.dataset.shards() for it in applier.tables(rows.load(shard)))
+        )
+
+    def _layout(self) -> list[tuple[str, str | None, int | None]]:
+        """For each block of the matrix: its output, the output that holds its column numbers, and its width."""
+        program, blocks = self.fitted_.program, []
+        weighted = {
+            name: name.removesuffix("_tfidf_weight") + "_vocab_index"
+            for name, node in program.outputs.items()
+            if isinstance(node.chain[-1].op, Tfidf)
+        }
+        for name, node in program.outputs.items():
+            found: ValueType = program.types[node]
+            if name in weighted:
+                blocks.append((name, weighted[name], program.types[program.outputs[weighted[name]]].size))
+            elif name in weighted.values():
+                continue
+            elif found.ids and (found.is_list or (self.one_hot_ids and found.size != 2)):
+                blocks.append((name, name, found.size))
+            elif found.is_list or found.kind in (TEXT, DATE):
+                raise PlanError(
+                    f"Feature {quote(name)} is text, a date or a list of numbers, which a matrix cannot hold."
+                )
+            else:
+                blocks.append((name, None, found.width))
+        return blocks
+
+    def _matrix(self, features: pa.Table) -> Any:
+        blocks, rows = [], features.num_rows
+        for name, positions, width in self._layout():
+            column = Column.of(features[name])
+            values = numbers(column.values).astype(np.float32)
+            if positions is None:
+                blocks.append(values.reshape(rows, width or 1))
+                continue
+            ids = to_numpy(Column.of(features[positions]).values)
+            weights = np.ones_like(values) if positions == name else values
+            blocks.append(
+                sparse.csr_matrix((weights[ids >= 0], (column.row_ids[ids >= 0], ids[ids >= 0])), (rows, width))
+            )
+        if self.sparse_output:
+            return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr")
+        return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        names = [[f"{name}[{at}]" for at in range(width)] if width else [name] for name, _, width in self._layout()]
+        return np.array([name for block in names for name in block], object)
+
+
+def _table(data: Any, columns: list[str] | None) -> pa.Table:
+    """Those of `columns` that the data has. Records may lack a key altogether."""
+    frame = Frame(data)
+    wanted = None if columns is None or frame.names is None else [name for name in frame.names if name in columns]
+    pieces = [frame.read(payload, wanted) for payload in frame.payloads()]
+    if not any(piece.rows for piece in pieces):
+        raise DataError("The data has no rows.")
+    absent = columns or () if frame.names is None else ()
+    tables = [pa.table({**{name: pa.nulls(piece.rows) for name in absent}, **piece.columns}) for piece in pieces]
+    return pa.concat_tables(tables, promote_options="permissive")
