@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tfx_tabular.errors import DataError, PlanError, quote
 from tfx_tabular.ops.base import ValueType
+from tfx_tabular.ops.missing import IsMissing
 from tfx_tabular.ops.program import columns_of
 from tfx_tabular.ops.vectors import Tfidf
 from tfx_tabular.plan.plan import Plan
@@ -73,7 +74,8 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
 
     def _layout(self) -> list[tuple[str, str | None, int | None]]:
         """For each block of the matrix: its output, the output that holds its column numbers, and its width."""
-        program, blocks = self.fitted_.program, []
+        program = self.fitted_.program
+        blocks: list[tuple[str, str | None, int | None]] = []
         weighted = {
             name: name.removesuffix("_tfidf_weight") + "_vocab_index"
             for name, node in program.outputs.items()
@@ -85,7 +87,7 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
                 blocks.append((name, weighted[name], program.types[program.outputs[weighted[name]]].size))
             elif name in weighted.values():
                 continue
-            elif found.ids and (found.is_list or (self.one_hot_ids and found.size != 2)):
+            elif found.ids and (found.is_list or (self.one_hot_ids and not isinstance(node.op, IsMissing))):
                 blocks.append((name, name, found.size))
             elif found.is_list or found.kind in (TEXT, DATE):
                 raise PlanError(
@@ -96,7 +98,8 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
         return blocks
 
     def _matrix(self, features: pa.Table) -> Any:
-        blocks, rows = [], features.num_rows
+        blocks: list[Any] = []
+        rows = features.num_rows
         for name, positions, width in self._layout():
             column = Column.of(features[name])
             values = numbers(column.values).astype(np.float32)

@@ -3,27 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from tfx_tabular.engines import LocalEngine
 from tfx_tabular.errors import DataError, PlanError, listing, plural, quote
+from tfx_tabular.plan.giveaways import gives_away
 from tfx_tabular.plan.plan import Plan
-from tfx_tabular.plan.roles import Distinct, Role, role_of
+from tfx_tabular.plan.roles import Role, role_of
 from tfx_tabular.plan.sampling import Sample
-from tfx_tabular.stats.base import groups
-from tfx_tabular.tables.arrays import Array, is_missing, numbers, tokens
 from tfx_tabular.tables.cells import fold
-from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dataset import Dataset, Rows
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.source import Source
-from tfx_tabular.tables.types import BOOLEAN, DATE, NESTED, STRING, TEXT, ColumnType
+from tfx_tabular.tables.types import BOOLEAN, DATE, NESTED, TEXT, ColumnType
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 MOST_CLASSES, MOST_CLASS_IDS = 1000, 20
-# A column that predicts the label this well by itself is hardly a coincidence.
-GIVEAWAY, GIVEAWAY_ROWS = 0.995, 50
 
 
 def suggest(
@@ -46,7 +39,7 @@ def suggest(
             continue
         encodable = label is not None and (not classes or len(sample.labels) <= MOST_CLASS_IDS)
         role = role_of(name, rows.types[name], column, sample.missing[name], sample.rows, encodable)
-        if role.steps and target and (how := _gives_away(column, target, classes)):
+        if role.steps and target and (how := gives_away(column, target, classes)):
             role = Role(f"left out: it gives the label away ({how}). Add it only if it is known at prediction time")
         notes[name] = role.reason
         if role.steps is not None:
@@ -117,7 +110,7 @@ def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) 
         raise DataError(
             f"The label {quote(name)} holds {held}, which cannot be predicted{' as a number' if task else ''}."
         )
-    values: list[Any] = sorted(sample.labels)  # type: ignore[type-var]
+    values: list[Any] = sorted(sample.labels)
     if len(values) < 2:
         raise DataError(f"The label {quote(name)} has {plural(len(values), 'value')}, so there is nothing to learn.")
     gaps = f"; {sample.missing[name]:,} rows have none" if sample.missing[name] else ""
@@ -131,39 +124,6 @@ def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) 
     elif found.kind != TEXT:
         values = [int(value) if value == int(value) else value for value in values]
     return Role(f"the label: {len(values)} classes{gaps}", [{"lookup": {"values": values}}]), True
-
-
-def _codes(column: Column) -> Array:
-    return column.spread(
-        groups(tokens(column.values.cast(pa.int64()) if pa.types.is_timestamp(column.values.type) else column.values))[
-            1
-        ]
-    )
-
-
-def _gives_away(column: Column, label: Column, classes: bool) -> str | None:
-    """How the column tells the label, judged on rows that the rule was not made from."""
-    known = ~label.spread(is_missing(label.values))
-    if column.offsets is not None or known.sum() < GIVEAWAY_ROWS:
-        return None
-    target = _codes(label)[known] if classes else label.spread(numbers(label.values))[known]
-    codes = _codes(column)[known]
-    if column.values.type != STRING:
-        values = column.spread(numbers(column.values))[known]
-        usable = np.isfinite(values) & np.isfinite(target)
-        if not classes and usable.sum() >= GIVEAWAY_ROWS and np.ptp(values[usable]) and np.ptp(target[usable]):
-            ranks = [np.unique(it[usable], return_inverse=True)[1] for it in (values, target)]
-            if abs(np.corrcoef(*ranks)[0, 1]) > GIVEAWAY:
-                return "it moves in step with it"
-    if classes or len(Distinct.of(label).counts) <= MOST_CLASSES:
-        # Each row is told the label of the row before it among those with the same value.
-        order = np.lexsort((np.random.default_rng(0).permutation(len(codes)), codes))
-        same = codes[order][1:] == codes[order][:-1]
-        misses = (target[order][1:] != target[order][:-1])[same].mean() if same.mean() > 0.5 else 1
-        shares = np.unique(target, return_counts=True)[1] / len(target)
-        if misses < (1 - GIVEAWAY) * 4 * (1 - (shares**2).sum()):
-            return "its value tells the label"
-    return None
 
 
 def _without_clashes(features: dict[str, Any]) -> dict[str, Any]:

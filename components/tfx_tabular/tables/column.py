@@ -104,7 +104,7 @@ class Column:
 
     def first(self, per_value: Array) -> tuple[int, object] | None:
         """The first row that holds a marked value, and that value."""
-        marked = np.flatnonzero(self.spread(per_value)) if per_value.any() else []
+        marked = np.flatnonzero(self.spread(per_value) if per_value.any() else per_value)
         if not len(marked):
             return None
         at = int(marked[0])

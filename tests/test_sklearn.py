@@ -1,0 +1,58 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import tfx_tabular as tt
+from tests import census
+
+FRAME = pd.DataFrame({"age": [20, 40, 60], "job": ["a", "b", "a"], "note": ["x y", "y", ""]}, index=[7, 8, 9])
+PLAN = tt.Plan({"age": ["scale_to_z_score"], "job": ["vocabulary"], "note": ["split", "vocabulary"]})
+
+
+@pytest.mark.parametrize("data", [FRAME, pl.DataFrame(FRAME.to_dict("list")), FRAME.to_dict("records")])
+def test_the_matrix_and_its_names(data):
+    transformer = tt.PlanTransformer(PLAN)
+    matrix = transformer.fit_transform(data)
+    assert list(transformer.get_feature_names_out()) == ["age", "job[0]", "job[1]", "note[0]", "note[1]"]
+    np.testing.assert_allclose(matrix[:, :1], StandardScaler().fit_transform(FRAME[["age"]]), rtol=1e-6)
+    assert matrix[:, 1:].tolist() == [[1, 0, 1, 1], [0, 1, 1, 0], [1, 0, 0, 0]]
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(transformer)).transform(data), matrix)
+
+
+def test_unseen_tokens_get_no_column_and_trees_can_have_plain_ids():
+    new = pd.DataFrame({"age": [40], "job": ["z"], "note": ["z"]})
+    assert tt.PlanTransformer(PLAN, sparse_output=True).fit(FRAME).transform(new).nnz == 0
+    assert tt.PlanTransformer(PLAN, one_hot_ids=False).fit(FRAME).transform(new).tolist() == [[0, -1, 0, 0]]
+
+
+def test_pandas_output_keeps_the_index():
+    assert list(clone(tt.PlanTransformer(PLAN)).set_output(transform="pandas").fit_transform(FRAME).index) == [7, 8, 9]
+
+
+def test_text_is_refused():
+    with pytest.raises(tt.PlanError, match='"job" is text'):
+        tt.PlanTransformer(tt.Plan({"job": ["strip"]})).fit_transform(FRAME)
+
+
+@pytest.mark.parametrize("plan", [census.PLAN, None], ids=["census plan", "suggested"])
+def test_cross_validation_never_sees_the_label(plan):
+    frame = pd.read_csv(census.TRAIN, names=census.NAMES, skipinitialspace=True, nrows=4000)
+    labels = frame["label"] == ">50K"
+    data = frame if plan else frame.drop(columns="label")
+    model = make_pipeline(tt.PlanTransformer(plan), LogisticRegression(max_iter=300))
+    assert 0.88 < cross_val_score(model, data, labels, cv=3, scoring="roc_auc").mean() < 0.93
+
+
+def test_target_encoding_takes_y_and_does_not_leak():
+    labels = np.random.default_rng(0).integers(2, size=400)
+    frame = pd.DataFrame({"id": [f"u{at}" for at in range(400)]})
+    encoded = tt.PlanTransformer(tt.Plan({"id": ["target_encode"]}, label="y")).fit_transform(frame, labels)
+    np.testing.assert_allclose(encoded, labels.mean(), rtol=1e-6)
