@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,38 +18,37 @@ from tfx_tabular.errors import TabularError, quote
 from tfx_tabular.graph import inputs, schemas
 from tfx_tabular.graph.tensors import Tensors
 from tfx_tabular.ops.base import Flow
-from tfx_tabular.ops.program import Program, ancestry, columns_of
+from tfx_tabular.ops.program import Node, Program, ancestry, columns_of
 from tfx_tabular.tables import files
 from tfx_tabular.tables.arrays import matches
-from tfx_tabular.tables.types import DATE, NUMBER, TEXT
+from tfx_tabular.tables.types import BOOLEAN, DATE, NUMBER, TEXT
 
 
-def export(program: Program, wide: Collection[str], vocabularies: Mapping[str, pa.Array], folder: str) -> None:
+def export(
+    program: Program, wide: Collection[str], sentinels: Sequence[str], vocabularies: Mapping[str, pa.Array], folder: str
+) -> None:
     """The SavedModel has two functions. `transform_fn` takes parsed tf.Example features, as tf.Transform's does;
     `transform_columns` takes the raw columns as dense tensors, and leaves the label out."""
     if files.exists(folder) and (not files.is_folder(folder) or files.children(folder)):
         raise TabularError(f"{folder} already holds something.", "Export into a new or empty folder.")
-    g, module, served = Tensors(), tf.Module(), program.without_label()
+    g, module, served, types = Tensors(), tf.Module(), program.without_label(), program.columns
 
     def from_features(features: Mapping[str, Any]) -> dict[str, Any]:
-        return _trace(
-            g, program, lambda name: inputs.from_feature(features[name], program.columns[name], name == program.label)
-        )
+        flows = {name: inputs.from_feature(it, types[name], name == program.label) for name, it in features.items()}
+        return _trace(g, program, flows, sentinels)
 
     def from_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
-        return _trace(g, served, lambda name: inputs.from_column(g, columns[name], program.columns[name], name in wide))
+        flows = {name: inputs.from_column(g, it, types[name], name in wide) for name, it in columns.items()}
+        return _trace(g, served, flows, sentinels)
 
-    kinds = {name: inputs.EXAMPLE_TYPES[program.columns[name].kind] for name in columns_of(program.outputs.values())}
-    module.transform_fn = _traced(
-        from_features, {name: tf.SparseTensorSpec([None, None], it) for name, it in kinds.items()}
-    )
-    specs = {
-        name: inputs.column_spec(program.columns[name], name in wide) for name in columns_of(served.outputs.values())
-    }
+    specs = {name: inputs.feature_spec(types[name]) for name in columns_of(program.outputs.values())}
+    module.transform_fn = _traced(from_features, specs)
+    specs = {name: inputs.column_spec(types[name], name in wide) for name in columns_of(served.outputs.values())}
     module.transform_columns = _traced(from_columns, specs)
     module.tables = list(g.tables.values())
     with tempfile.TemporaryDirectory() as scratch:
-        staged = Path(scratch, "graph")
+        # No vocabulary file has a name like this one.
+        staged = Path(scratch, "_graph")
         assets = {name: _write_vocabulary(scratch, name, tokens) for name, tokens in vocabularies.items()}
         module.vocabularies = [tf.saved_model.Asset(f"{scratch}/{name}") for name in assets.values()]
         tf.saved_model.save(module, str(staged / "transform_fn"), signatures={})
@@ -72,27 +71,27 @@ def _traced(function: Callable[[Mapping[str, Any]], dict[str, Any]], specs: Mapp
     return traced
 
 
-def _trace(g: Tensors, program: Program, read: Callable[[str], Flow]) -> dict[str, Any]:
-    flows, raw = {}, {}
+def _trace(g: Tensors, program: Program, columns: Mapping[str, Flow], sentinels: Sequence[str]) -> dict[str, Any]:
+    flows: dict[Node, Flow] = {}
+    raw: dict[Node, Flow] = {}
     for node in ancestry(program.outputs.values(), training=False):
         g.where, g.may_be_absent = node.where or f"column {quote(node.column)}", node.column == program.label
         if node.op:
             flows[node] = node.op.graph(g, program.fits[node.key], *(flows[before] for before in node.inputs))
         else:
-            raw[node] = read(node.column)
-            flows[node] = inputs.as_seconds(g, raw[node]) if program.types[node].kind == DATE else raw[node]
+            kind = program.types[node].kind
+            raw[node] = inputs.without_sentinels(g, columns[node.column], () if kind == BOOLEAN else sentinels)
+            flows[node] = inputs.as_seconds(g, raw[node]) if kind == DATE else raw[node]
     outputs = {}
     for name, node in program.outputs.items():
         found, flow = program.types[node], raw.get(node) or flows[node]
         if node.op is None:
             flow = g.keep(flow, ~g.missing(flow))
         elif found.kind == NUMBER:
-            values = tf.cast(
-                g.numbers(flow, missing_as=np.float64(0) if node.column == program.label else None), tf.float32
-            )
-            flow = flow.with_values(
-                tf.debugging.check_numerics(values, f"feature {quote(name)} is missing or too large")
-            )
+            absent = np.float64(0) if node.column == program.label else None
+            values = tf.cast(g.numbers(flow, missing_as=absent), tf.float32)
+            problem = f"feature {quote(name)} is missing or too large"
+            flow = flow.with_values(tf.debugging.check_numerics(values, problem))
         elif found.kind != TEXT and flow.missing is not None:
             flow = flow.with_values(tf.where(flow.missing, np.int64(node.op.last_resort or 0), flow.values))
         flow = flow.with_values(tf.cast(flow.values, tf.float32)) if flow.values.dtype == tf.float64 else flow
@@ -107,11 +106,8 @@ def _write_vocabulary(folder: str, feature: str, tokens: pa.Array) -> str:
     """Gives the file's name, which is the feature's unless that would not be safe as one."""
     name = feature
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}", feature):
-        name = (
-            f"{re.sub(r'[^A-Za-z0-9]+', '-', feature)[:60]}-{hashlib.sha256(feature.encode()).hexdigest()[:12]}".lstrip(
-                "-"
-            )
-        )
+        words = re.findall(r"[A-Za-z0-9]+", feature[:60])
+        name = "-".join([*words, hashlib.sha256(feature.encode()).hexdigest()[:12]])
     values = [token.encode() for token in tokens.to_pylist()]
     if values and not matches(tokens, r"[\r\n]").any():
         Path(folder, name).write_bytes(b"\n".join([*values, b""]))

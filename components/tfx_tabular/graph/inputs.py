@@ -1,5 +1,6 @@
 """Raw columns on their way into the graph: as parsed tf.Example features, or as named dense tensors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,17 @@ import tensorflow as tf
 from tfx_tabular.graph.tensors import Tensors
 from tfx_tabular.ops.base import Flow
 from tfx_tabular.ops.dates import DAY, calendar, days_of
+from tfx_tabular.tables.convert import sentinel_numbers
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, ColumnType
 
-EXAMPLE_TYPES = {TEXT: tf.string, DATE: tf.string, INTEGER: tf.int64, BOOLEAN: tf.int64, NUMBER: tf.float32}
+_EXAMPLE_TYPES = {TEXT: tf.string, DATE: tf.string, INTEGER: tf.int64, BOOLEAN: tf.int64, NUMBER: tf.float32}
 _ISO = r"^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.\d+)?)?)? ?(?:Z|([+-])(\d\d):?(\d\d)?)?$"
 # Eight numbers, each with a leading zero in case its group is empty. The sign goes on both parts of the zone.
 _FIELDS = r"0\1,0\2,0\3,0\4,0\5,0\6,\70\8,\70\9"
+
+
+def feature_spec(found: ColumnType) -> tf.SparseTensorSpec:
+    return tf.SparseTensorSpec([None, None], _EXAMPLE_TYPES[found.kind])
 
 
 def from_feature(x: tf.SparseTensor, found: ColumnType, may_be_absent: bool) -> Flow:
@@ -58,8 +64,21 @@ def from_column(g: Tensors, x: Any, found: ColumnType, wide: bool) -> Flow:
         absent = g.missing(flow)
         return flow.with_values(tf.strings.to_number(tf.where(absent, "0", flow.values), tf.int64), absent)
     if found.float32:
-        return replace(flow, values=tf.cast(tf.cast(flow.values, tf.float32), tf.float64), float32=True)
+        return replace(flow, values=g.rounded(flow.values), float32=True)
     return flow
+
+
+def without_sentinels(g: Tensors, x: Flow, sentinels: Sequence[str]) -> Flow:
+    """The values that `source: missing` lists become missing, as they do when a table is read."""
+    if not sentinels:
+        return x
+    if x.values.dtype == tf.string:
+        return replace(x, values=tf.where(tf.reduce_any(x.values[:, None] == list(sentinels), axis=1), "", x.values))
+    listed = tf.constant(sentinel_numbers(sentinels), tf.float64)
+    found = tf.reduce_any(g.numbers(x)[:, None] == (g.rounded(listed) if x.float32 else listed), axis=1)
+    if x.values.dtype == tf.int64:
+        return replace(x, missing=g.missing(x) | found)
+    return replace(x, values=tf.where(found, np.float64("nan"), x.values))
 
 
 def as_seconds(g: Tensors, x: Flow) -> Flow:

@@ -32,6 +32,10 @@ class Tensors:
             return values
         return tf.where(self.missing(x), np.float64("nan") if missing_as is None else missing_as, values)
 
+    def rounded(self, values: Any) -> Any:
+        """To the nearest float32, but still as float64."""
+        return tf.cast(tf.cast(values, tf.float32), tf.float64)
+
     def ids(self, x: Flow) -> Any:
         return x.values if x.missing is None else tf.where(x.missing, np.int64(-1), x.values)
 
@@ -73,7 +77,7 @@ class Tensors:
     def rows(self, x: Flow) -> Any:
         return tf.size(x.values, tf.int64) if x.splits is None else tf.size(x.splits, tf.int64) - 1
 
-    def ragged(self, x: Flow) -> tf.RaggedTensor:
+    def ragged(self, x: Flow) -> Any:
         splits = tf.range(self.rows(x) + 1) if x.splits is None else x.splits
         return tf.RaggedTensor.from_row_splits(x.values, splits, validate=False)
 

@@ -21,6 +21,8 @@ NUMERIC = (INTEGER, NUMBER, BOOLEAN)
 TOKENS = (TEXT, *NUMERIC)
 ANY = (*TOKENS, DATE)
 MAX_WIDTH = 20_000
+# tfidf packs a row's number and an id into one int64.
+MAX_BUCKETS = 10**12
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,15 @@ class ValueType:
     width: int | None = None
     float32: bool = False
     computed: bool = False
+    inexact: bool = False
+    """Made by arithmetic in which NumPy and TensorFlow may differ in the last bits."""
 
     def as_kind(self, kind: str) -> "ValueType":
-        return ValueType(kind, self.is_list, vector=self.vector, width=self.width, computed=True)
+        inexact = self.inexact and kind == NUMBER
+        return ValueType(kind, self.is_list, vector=self.vector, width=self.width, computed=True, inexact=inexact)
+
+    def as_inexact(self) -> "ValueType":
+        return replace(self.as_kind(NUMBER), inexact=True)
 
     def as_ids(self, size: int | None) -> "ValueType":
         return replace(self.as_kind(INTEGER), ids=True, size=size)

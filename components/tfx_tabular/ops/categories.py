@@ -10,17 +10,18 @@ import pyarrow.compute as pc
 
 from tfx_tabular.errors import listing
 from tfx_tabular.ops import options
-from tfx_tabular.ops.base import NO_VALUES, TOKENS, Fit, Flow, Op, Unfit, ValueType, step
+from tfx_tabular.ops.base import MAX_BUCKETS, NO_VALUES, NUMERIC, TOKENS, Fit, Flow, Op, Unfit, ValueType, step
 from tfx_tabular.ops.options import option
 from tfx_tabular.stats.base import Statistic
 from tfx_tabular.stats.counts import Counts, Tally
-from tfx_tabular.tables.arrays import Array, numbers, offsets_of, ranges, text, to_numpy, tokens
+from tfx_tabular.tables.arrays import Array, matches, numbers, offsets_of, ranges, text, to_numpy, tokens
 from tfx_tabular.tables.column import Column, refuse
 from tfx_tabular.tables.hashing import fingerprint
-from tfx_tabular.tables.types import BOOLEAN, INTEGER, NUMBER, STRING, TEXT
+from tfx_tabular.tables.types import BOOLEAN, INTEGER, NUMBER, STRING, TEXT, describe
 
 # The separator of tf.sparse.cross and tf.ragged.cross.
 _CROSS = "_X_"
+_NUMERAL = r"^-?\d+(\.\d+)?(e[-+]\d+)?$"
 
 
 def _buckets(texts: pa.Array, count: int) -> Array:
@@ -37,8 +38,12 @@ class Listed(Op):
         ids = numbers(y.values)
         known = (ids >= 0) & (ids < len(fit.table))
         found = fit.index.tokens.take(pa.array(np.where(known, ids, 0).astype(np.int64), mask=~known))
-        arrow = {INTEGER: pa.int64(), NUMBER: pa.float64(), BOOLEAN: pa.bool_()}.get(fit["kind"])
-        return y.with_values(found.cast(arrow) if arrow else found)
+        arrow = {INTEGER: pa.int64(), NUMBER: pa.float64(), BOOLEAN: pa.bool_()}.get(fit["kind"], STRING)
+        try:
+            return y.with_values(found.cast(arrow))
+        except pa.ArrowInvalid:
+            # A lookup may list values that the column's type cannot hold.
+            return y.with_values(found)
 
 
 @step("vocabulary")
@@ -49,11 +54,11 @@ class Vocabulary(Listed):
     top_k: int | None = option(options.count(1), "keep at most this many tokens", None)
     frequency_threshold: int | None = option(options.count(0), "keep tokens that occur at least this often", None)
     num_oov_buckets: int = option(
-        options.count(0), "ids after the vocabulary for other values; with none they get -1", 0
+        options.count(0, MAX_BUCKETS), "ids after the vocabulary for other values; with none they get -1", 0
     )
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return given[0].as_ids(fit and len(fit.table) + self.num_oov_buckets)
+        return given[0].as_ids(len(fit.table) + self.num_oov_buckets if fit else None)
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
         return (Counts(self.top_k, self.frequency_threshold or 1),)
@@ -91,6 +96,11 @@ class Lookup(Listed):
     def conflict(self) -> str | None:
         return "lists a value twice" if len(set(self._tokens(TEXT))) < len(self.values) else None
 
+    def misfit(self, given: ValueType) -> str | None:
+        if given.kind in NUMERIC and not matches(pa.array(self._tokens(given.kind)), _NUMERAL).any():
+            return f"lists only text, but gets {describe(given.kind)}"
+        return super().misfit(given)
+
     def _tokens(self, kind: str | None) -> list[str]:
         spelled = [tokens(pa.array([value]))[0].as_py() for value in self.values]
         return spelled if kind == TEXT else [{"false": "0", "true": "1"}.get(it.lower(), it) for it in spelled]
@@ -120,7 +130,7 @@ class Lookup(Listed):
 class Hash(Op):
     """The bucket of the token's hash, as `tft.hash_strings` gives it."""
 
-    hash_buckets: int = option(options.count(1), "the number of buckets")
+    hash_buckets: int = option(options.count(1, MAX_BUCKETS), "the number of buckets")
 
     accepts = TOKENS
 
@@ -128,6 +138,7 @@ class Hash(Op):
         return given[0].as_ids(self.hash_buckets)
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        x = x.encoded()
         return x.with_values(_buckets(tokens(x.values), self.hash_buckets))
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
@@ -139,7 +150,9 @@ class Hash(Op):
 class Cross(Op):
     """Joins the columns of `from: [a, b]` with `_X_`. Steps before it work on each column. Lists give every pair."""
 
-    hash_buckets: int | None = option(options.count(1), "hash the joined text into this many buckets", None)
+    hash_buckets: int | None = option(
+        options.count(1, MAX_BUCKETS), "hash the joined text into this many buckets", None
+    )
 
     accepts = TOKENS
 
@@ -152,7 +165,8 @@ class Cross(Op):
         return "cannot cross vectors" if given.vector else super().misfit(given)
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
-        joined = reduce(_pairs, (column.with_values(tokens(column.values)) for column in (x, *others)))
+        coded = (column.encoded() for column in (x, *others))
+        joined = reduce(_pairs, (column.with_values(tokens(column.values)) for column in coded))
         return joined.with_values(_buckets(joined.values, self.hash_buckets)) if self.hash_buckets else joined
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
@@ -168,7 +182,6 @@ class Cross(Op):
 
 
 def _pairs(left: Column, right: Column) -> Column:
-    left, right = left.encoded(), right.encoded()
     assert left.codes is not None and right.codes is not None
     offsets, first, second = None, left.codes, right.codes
     if left.offsets is not None or right.offsets is not None:

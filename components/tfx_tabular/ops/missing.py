@@ -17,18 +17,21 @@ from tfx_tabular.stats.moments import Moments, Summary
 from tfx_tabular.stats.quantiles import Quantiles, Ranked
 from tfx_tabular.tables.arrays import is_missing, numbers, text, tokens
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.types import CATEGORY, DATE, NUMBER, STRING, TEXT, describe
+from tfx_tabular.tables.types import CATEGORY, DATE, NUMBER, TEXT, describe
+
+_STATISTICS = {"mean": Moments(), "median": Quantiles(), "mode": ValueCounts()}
 
 
 @step("fill")
 @dataclass(frozen=True)
 class Fill(Op):
-    """Replaces missing values with a constant, or with a statistic of the training data."""
+    """Replaces missing values with a constant, or with a statistic of the training data.
+
+    Filling a column of numbers with text turns all of it into text.
+    """
 
     value: Any = option(options.scalar, "the constant", None)
-    using: str | None = option(
-        options.one_of(["mean", "median", "mode"]), "mean, median, or mode (the smallest, on a tie)", None
-    )
+    using: str | None = option(options.one_of(_STATISTICS), "mean, median, or mode (the smallest, on a tie)", None)
 
     accepts = TOKENS
 
@@ -57,11 +60,7 @@ class Fill(Op):
         return replace(given[0].as_kind(NUMBER), float32=given[0].float32)
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
-        return (
-            ()
-            if self.using is None
-            else ({"mean": Moments(), "median": Quantiles(), "mode": ValueCounts()}[self.using],)
-        )
+        return (_STATISTICS[self.using],) if self.using else ()
 
     def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
         if self.using is None:
@@ -82,10 +81,10 @@ class Fill(Op):
         return Fit({"value": value})
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
+        x = x.encoded() if isinstance(fit["value"], str) else x
         value, missing = fit["value"], is_missing(x.values)
         if isinstance(value, str):
-            known = x.values if x.values.type == STRING else tokens(x.values)
-            return x.with_values(pc.if_else(pa.array(missing), text(value), known))
+            return x.with_values(pc.if_else(pa.array(missing), text(value), tokens(x.values)))
         if isinstance(value, int) and pa.types.is_integer(x.values.type):
             return x.with_values(x.values.fill_null(value))
         return x.with_values(np.where(missing, value, numbers(x.values)))

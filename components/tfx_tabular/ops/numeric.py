@@ -24,7 +24,7 @@ class Log1p(Op):
     accepts = NUMERIC
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return given[0].as_kind(NUMBER)
+        return given[0].as_inexact()
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
         values = numbers(x.values)
@@ -62,7 +62,8 @@ class Clip(Op):
         return replace(given[0].as_kind(NUMBER), float32=given[0].float32)
 
     def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
-        low, high = np.array(self._ends, np.float32 if given[0].float32 else np.float64).tolist()
+        with np.errstate(over="ignore"):
+            low, high = np.array(self._ends, np.float32 if given[0].float32 else np.float64).tolist()
         return Fit({"min": low if np.isfinite(low) else None, "max": high if np.isfinite(high) else None})
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
@@ -114,16 +115,15 @@ class Bucketize(Op):
         found = (
             Ranked(results[0]).boundaries(self.num_buckets) if self.num_buckets else np.array(self.boundaries, float)
         )
-        # A learned boundary is a training value. TensorFlow may compute that value a few last bits lower.
-        inexact = bool(self.num_buckets) and given[0].computed
-        return Fit({"boundaries": found.tolist(), "float32": given[0].float32, "inexact": inexact})
+        return Fit({"boundaries": found.tolist(), "float32": given[0].float32, "inexact": given[0].inexact})
 
     def _edges(self, fit: Fit, float32: bool) -> Array:
         edges = np.array(fit["boundaries"], np.float64)
         if float32:
             with np.errstate(over="ignore"):
                 return edges.astype(np.float32).astype(np.float64)
-        return edges - 16 * np.abs(np.spacing(edges)) if fit["inexact"] else edges
+        # A value on a boundary must go up even where TensorFlow computes it a few last bits lower.
+        return edges - 1e-13 * np.maximum(np.abs(edges), 1) if fit["inexact"] else edges
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
         values, edges = numbers(x.values), self._edges(fit, fit["float32"])
@@ -131,7 +131,7 @@ class Bucketize(Op):
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
         tf, edges = g.tf, self._edges(fit, fit["float32"] or x.float32)
-        found = (
-            tf.searchsorted(edges, g.numbers(x), "right", tf.int64) if len(edges) else tf.zeros_like(x.values, tf.int64)
-        )
+        # Beside values that came as float32, the constants of fill and clip have to be rounded as the edges are.
+        values = g.rounded(g.numbers(x)) if x.float32 else g.numbers(x)
+        found = tf.searchsorted(edges, values, "right", tf.int64) if len(edges) else tf.zeros_like(values, tf.int64)
         return x.with_values(tf.where(g.missing(x), np.int64(len(edges) + 1), found))

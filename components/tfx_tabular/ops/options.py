@@ -47,6 +47,14 @@ def filled_text(value: Any) -> str:
     return value
 
 
+def column(value: Any) -> str:
+    """YAML reads a name such as 2019 as a number."""
+    name = str(value) if type(value) is int else value
+    if not isinstance(name, str) or not name or "\0" in name or name.encode(errors="ignore").decode() != name:
+        raise ValueError("the name of a column")
+    return name
+
+
 def scalar(value: Any) -> Any:
     if isinstance(value, str):
         return filled_text(value)

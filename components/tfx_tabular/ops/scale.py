@@ -15,7 +15,6 @@ from tfx_tabular.stats.moments import Moments, MomentsByKey, Summary
 from tfx_tabular.stats.quantiles import Quantiles, QuantilesByKey, Ranked
 from tfx_tabular.tables.arrays import Array, is_missing, numbers, tokens, whole
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.types import NUMBER
 
 _PARAMETERS = ("offset", "scale", "mean")
 
@@ -23,7 +22,7 @@ _PARAMETERS = ("offset", "scale", "mean")
 @dataclass(frozen=True)
 class _Scaler(Op):
     by: str | None = option(
-        options.filled_text,
+        options.column,
         "a column; each of its keys is scaled apart, and an unseen or missing one as the whole",
         None,
     )
@@ -38,7 +37,7 @@ class _Scaler(Op):
         return (self.by,) if self.by else ()
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return given[0].as_kind(NUMBER)
+        return given[0].as_inexact()
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
         return (Moments(), MomentsByKey()) if self.by else (Moments(),)
@@ -57,7 +56,9 @@ class _Scaler(Op):
         found = dict(zip(map(type, self.statistics(given)), results, strict=True))
         overall = Summary.of(found[Moments])
         if overall.infinite[0]:
-            raise Unfit("gets infinite values in the training data", "Put clip before it, or pass --missing inf.")
+            raise Unfit(
+                "gets infinite values in the training data", "Put clip before it, or list inf under source: missing."
+            )
         if not overall.count[0]:
             raise Unfit(*NO_VALUES)
         parameters = self._parameters(overall, Ranked(found[Quantiles]) if Quantiles in found else None)
@@ -81,7 +82,8 @@ class _Scaler(Op):
         values = numbers(x.values)
         offset, scale, mean = (fit[name] for name in _PARAMETERS)
         if self.by:
-            place = others[0].spread(fit.index.find(tokens(others[0].values)))[x.row_ids]
+            keys = others[0].encoded()
+            place = keys.spread(fit.index.find(tokens(keys.values)))[x.row_ids]
             offset, scale, mean = (parameter[place] for parameter in self._by_key(fit))
             values, x = x.spread(values), Column(x.values, None, x.offsets)
         missing = np.isnan(values)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from tfx_tabular.ops import options
 from tfx_tabular.ops.base import NO_VALUES, TOKENS, Fit, Flow, Op, Unfit, ValueType, step
 from tfx_tabular.ops.options import option
+from tfx_tabular.ops.vectors import vector_offsets
 from tfx_tabular.stats.base import Statistic, groups
 from tfx_tabular.stats.counts import Counts, Tally
 from tfx_tabular.stats.targets import TargetSums, folds_of
@@ -30,7 +31,7 @@ class Target(Op):
         return "needs a label with one value a row" if given.is_list or given.vector else super().misfit(given)
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return given[0].as_ids(fit and len(fit.table)) if given[0].kind == TEXT else given[0]
+        return given[0].as_ids(len(fit.table) if fit else None) if given[0].kind == TEXT else given[0]
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
         return (Counts(),) if given[0].kind in (TEXT, None) else ()
@@ -50,7 +51,8 @@ class Target(Op):
 class TargetEncode(Op):
     """The token's mean label, drawn towards the overall mean; an unseen token gets the overall mean.
 
-    For two classes it is the share of the second, and for more a vector with the share of each. Training rows get
+    For two classes it is the share of the second, and for more a vector with the share of each. Classes are in the
+    order of the label's ids, or sorted if it is plain text. Missing counts as a token of its own. Training rows get
     values from the other folds only, so that their own label does not leak.
     """
 
@@ -77,15 +79,17 @@ class TargetEncode(Op):
         by_class = (given[1].size or 0) > 2
         width = int(cell.max()) // self.folds + 1
         if width > MAX_CLASSES:
-            raise Unfit(f"gets a label of {width:,} classes, but the limit is {MAX_CLASSES}", "")
+            raise Unfit(
+                f"gets a label of {width:,} classes, but the limit is {MAX_CLASSES}", "Use vocabulary or hash instead."
+            )
         counts, sums = np.zeros((len(keys), self.folds, 1)), np.zeros((len(keys), self.folds, width))
-        np.add.at(counts, (places, cell % self.folds, 0), count)
+        np.add.at(counts[:, :, 0], (places, cell % self.folds), count)
         np.add.at(sums, (places, cell % self.folds, cell // self.folds), count if by_class else total)
         if by_class and width <= 2:
             sums = sums[:, :, -1:]
         prior = sums.sum(axis=(0, 1)) / counts.sum()
         if not np.isfinite(prior).all():
-            raise Unfit("gets an infinite label", "")
+            raise Unfit("gets an infinite label", "Put clip among the label's steps.")
 
         def means(rows: Array, totals: Array) -> pa.Array:
             weight = np.where(rows == 0, 1, self.smoothing)
@@ -105,17 +109,12 @@ class TargetEncode(Op):
         width, x = len(fit["prior"]), x.encoded()
         place = x.spread(fit.index.find(tokens(x.values)))
         if others:
-            found = fit.numbers("out_of_fold").reshape(-1, self.folds, width)[
-                place, folds_of(others[1], self.folds)[x.row_ids]
-            ]
+            fold = folds_of(others[1], self.folds)[x.row_ids]
+            found = fit.numbers("out_of_fold").reshape(-1, self.folds, width)[place, fold]
         else:
             found = fit.numbers("mean")[place]
         found[place < 0] = fit["prior"]
-        if width == 1:
-            return Column(pa.array(found.ravel()), None, x.offsets)
-        return Column(
-            pa.array(found.ravel()), None, (np.arange(x.size + 1) if x.offsets is None else x.offsets) * width
-        )
+        return Column(pa.array(found.ravel()), None, x.offsets if width == 1 else vector_offsets(x, width))
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
         means = np.vstack([fit.numbers("mean"), fit["prior"]])

@@ -52,7 +52,10 @@ class Lower(_TextOp):
         return x.with_values(lowered)
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
-        return x.with_values(g.tf.strings.lower(x.values, encoding="utf-8"))
+        # TensorFlow cuts text off at a NUL, so that character goes through in disguise.
+        swap = g.tf.strings.regex_replace
+        lowered = g.tf.strings.lower(swap(swap(x.values, r"\x01", "\1\3"), r"\x00", "\1\2"), encoding="utf-8")
+        return x.with_values(swap(swap(lowered, r"\x01\x02", "\0"), r"\x01\x03", "\1"))
 
 
 @step("replace")
@@ -104,9 +107,6 @@ class Split(_TextOp):
         cut = g.tf.strings.split(x.values, self.separator)
         splits = cut.row_splits if x.splits is None else g.tf.gather(cut.row_splits, x.splits)
         return g.keep(Flow(cut.values, None, splits), cut.values != "")
-
-    def invert(self, fit: Fit, y: Column) -> Column:
-        return y
 
 
 @step("ngrams")

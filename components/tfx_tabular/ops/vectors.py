@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tfx_tabular.errors import DataError
 from tfx_tabular.ops.base import MAX_WIDTH, Fit, Flow, Op, Unfit, ValueType, step
 from tfx_tabular.stats.base import Statistic
 from tfx_tabular.stats.counts import DocumentCounts, distinct_in_rows
 from tfx_tabular.tables.arrays import Array, numbers, to_numpy
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.types import NUMBER
+from tfx_tabular.tables.types import NUMBER, is_list
 
 
 @dataclass(frozen=True)
@@ -22,22 +23,31 @@ class _FromIds(Op):
         return "needs ids; put vocabulary, lookup, hash or bucketize before it"
 
 
-def _ids(x: Column) -> Column:
-    return x.with_values(x.values.fill_null(-1)) if x.values.null_count else x
+def vector_offsets(x: Column, width: int) -> Array:
+    """Where each row starts once every element has become `width` numbers."""
+    return (np.arange(x.size + 1) if x.offsets is None else x.offsets) * width
 
 
 @dataclass(frozen=True)
 class _Hot(_FromIds):
     def fit(self, given: list[ValueType], *results: pa.Table) -> Fit:
-        if not 0 < (given[0].size or 0) <= MAX_WIDTH:
-            problem = f"would be {given[0].size:,} wide, but must be from 1 to {MAX_WIDTH:,}"
+        if not given[0].size:
+            raise Unfit("gets an empty vocabulary", "Lower frequency_threshold, or add num_oov_buckets.")
+        if given[0].size > MAX_WIDTH:
+            problem = f"would be {given[0].size:,} wide, but the limit is {MAX_WIDTH:,}"
             raise Unfit(problem, "Use top_k or hash_buckets, or keep the ids and let the model embed them.")
         return Fit({"width": given[0].size})
 
     def _marked(self, fit: Fit, x: Column, owners: Array, count: int) -> pa.Array:
-        ids, hot = to_numpy(_ids(x).elements()), np.zeros(count * fit["width"], np.float32)
+        ids, hot = x.spread(to_numpy(x.values.fill_null(-1))), np.zeros(count * fit["width"], np.float32)
         hot[(owners * fit["width"] + ids)[ids >= 0]] = 1
         return pa.array(hot)
+
+    def _scores(self, fit: Fit, y: Column) -> Array:
+        """The vectors to invert, as a matrix."""
+        if y.offsets is None or (y.lengths != fit["width"]).any():
+            raise DataError(f"Undoing {self.name} needs vectors of {fit['width']:,} numbers.")
+        return y.spread(numbers(y.values)).reshape(-1, fit["width"])
 
 
 @step("one_hot")
@@ -49,15 +59,15 @@ class OneHot(_Hot):
         return replace(given[0].as_kind(NUMBER), vector=True, width=given[0].size)
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
-        offsets = np.arange(x.size + 1) if x.offsets is None else x.offsets
-        return Column(self._marked(fit, x, np.arange(x.size), x.size), None, offsets * fit["width"])
+        return Column(self._marked(fit, x, np.arange(x.size), x.size), None, vector_offsets(x, fit["width"]))
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
         return g.vectors(x, g.tf.one_hot(g.ids(x), fit["width"], dtype=g.tf.float64), fit["width"])
 
     def invert(self, fit: Fit, y: Column) -> Column:
-        scores = y.spread(numbers(y.values)).reshape(-1, fit["width"])
-        return Column(pa.array(np.where(scores.any(axis=1), scores.argmax(axis=1), -1)))
+        vectors, offsets = (Column.of(y.values), y.offsets) if is_list(y.values.type) else (y, None)
+        scores = self._scores(fit, vectors)
+        return Column(pa.array(np.where(scores.any(axis=1), scores.argmax(axis=1), -1)), None, offsets)
 
 
 @step("multi_hot")
@@ -79,7 +89,7 @@ class MultiHot(_Hot):
         return Flow(tf.minimum(counts, 1), None, tf.range(rows + 1) * fit["width"])
 
     def invert(self, fit: Fit, y: Column) -> Column:
-        hot = y.spread(numbers(y.values)).reshape(-1, fit["width"]) >= 0.5
+        hot = self._scores(fit, y) >= 0.5
         return Column(pa.array(hot.nonzero()[1]), None, np.append(0, np.cumsum(hot.sum(axis=1))))
 
 
@@ -105,7 +115,7 @@ class Tfidf(_FromIds):
         return {"_vocab_index": Terms(), "_tfidf_weight": self}
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return replace(given[0].as_kind(NUMBER), is_list=True)
+        return replace(given[0].as_inexact(), is_list=True)
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
         return (DocumentCounts(),)
@@ -118,7 +128,7 @@ class Tfidf(_FromIds):
         return Fit({"rows": int(documents[0])}, pa.table({"id": ids, "idf": idf}))
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
-        ids, counts, offsets = distinct_in_rows(_ids(x))
+        ids, counts, offsets = distinct_in_rows(x)
         known = fit.numbers("id")
         place = np.searchsorted(known, ids, side="right") - 1
         idf = fit.numbers("idf")[np.where(known[place] == ids, place, 0)]
@@ -142,7 +152,7 @@ class Terms(_FromIds):
         return replace(given[0], is_list=True)
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
-        ids, _, offsets = distinct_in_rows(_ids(x))
+        ids, _, offsets = distinct_in_rows(x)
         return Column(pa.array(ids), None, offsets)
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:

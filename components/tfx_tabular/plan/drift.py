@@ -63,9 +63,8 @@ class _Count:
             place = TokenIndex(pa.array(profile["tokens"], STRING)).find(texts)
             vocabulary = self.watched[name].vocabulary
             outside = ((self.program.fits[vocabulary.key].index.find(texts) if vocabulary else place) < 0) & ~missing
-            examples = texts.take(
-                np.argsort(-weights * outside, kind="stable")[: min(3, int((outside * weights > 0).sum()))]
-            ).to_pylist()
+            unseen = np.flatnonzero(outside & (weights > 0))
+            examples = texts.take(unseen[np.argsort(-weights[unseen], kind="stable")[:3]]).to_pylist()
             place %= size
         else:
             values, size = numbers(column.values), len(profile["counts"])
@@ -92,7 +91,7 @@ def find_drift(
     for name, watch in watched.items():
         counts = np.sum([found[name][0] for _, found in results], axis=0)
         examples = list(dict.fromkeys(token for _, found in results for token in found[name][1]))[:3]
-        # Later dates are expected, and a passed-through column is often an identifier that keeps rising.
+        # Later data is expected to have later dates.
         moves = program.columns[watch.node.column].kind == DATE
         findings.append(_judge(name, profiles[name], counts, examples, (trained, seen), moves))
     return findings
@@ -117,10 +116,8 @@ def _judge(
     sizes = min(trained, rows[0]), min(count, rows[1])
     absent, was_absent = missing / max(missing + count, 1), profile["missing"] / max(profile["missing"] + trained, 1)
     beyond, was_beyond = outside / max(count, 1), profile.get("unknown", 0) / max(trained, 1)
-    before = np.array([*profile["counts"], trained - sum(profile["counts"])] if listed else profile["counts"]) / max(
-        trained, 1
-    )
-    after = bins / max(count, 1)
+    known = [*profile["counts"], trained - sum(profile["counts"])] if listed else profile["counts"]
+    before, after = np.array(known) / max(trained, 1), bins / max(count, 1)
     if listed:
         # Rare tokens are pooled, since they differ between any two samples.
         rare = np.append(before[:-1] < max(0.005, 10 / max(trained, 1)), True)

@@ -3,24 +3,25 @@
 import html
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from tfx_tabular.engines import Engine, LocalEngine
-from tfx_tabular.errors import PlanError, listing, nearest, quote
+from tfx_tabular.errors import PlanError, listing, nearest, plural, quote
 from tfx_tabular.extras import require
 from tfx_tabular.ops.base import Fit
-from tfx_tabular.ops.categories import Listed
+from tfx_tabular.ops.categories import Listed, Vocabulary
+from tfx_tabular.ops.dates import DateParts
 from tfx_tabular.ops.program import Node, Program, columns_of
 from tfx_tabular.plan import folder
 from tfx_tabular.plan.applying import Applier, collect, write
 from tfx_tabular.plan.drift import Finding, find_drift
 from tfx_tabular.plan.fitting import Fitting
 from tfx_tabular.plan.plan import Plan
-from tfx_tabular.plan.profile import Profile, watches
+from tfx_tabular.plan.profile import Profile, Watch, watches
 from tfx_tabular.tables import files
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dataset import Rows
@@ -56,12 +57,10 @@ class FittedPlan:
         """Later data, read as the training data was. Without the label's column, its feature is left out."""
         label, program = self.program.label, self.program
         dataset = self.reading.open(data, source, label)
-        if label is not None and not dataset.has(label):
+        if label is not None and not dataset.has(label) and program.without_label().outputs:
             program = program.without_label()
-        if not program.outputs:
-            dataset.require([str(label)])
-        rows = self.reading.rows(dataset, columns_of((program if program.outputs else self.program).outputs.values()))
-        return Applier(self.plan.wiring, program if program.outputs else self.program, skip_unlabeled), rows
+        rows = self.reading.rows(dataset, columns_of(program.outputs.values()))
+        return Applier(self.plan.wiring, program, skip_unlabeled), rows
 
     def apply(self, data: Any, source: Settings = None, skip_unlabeled: bool = False) -> Any:
         """The features, as the kind of table that went in; an Arrow table for a path."""
@@ -85,17 +84,18 @@ class FittedPlan:
         return self.check_rows(self.open(data, source)[1], engine or LocalEngine())
 
     def check_rows(self, rows: Rows, engine: Engine) -> list[Finding]:
-        watched = {name: it for name, it in watches(self.plan.wiring).items() if it.node.column in rows.types}
+        watched = {name: it for name, it in self._watches.items() if it.node.column in rows.types}
         return find_drift(self.program, watched, self.profiles, self.rows, rows, engine)
 
     def _node(self, name: str) -> Node:
+        """An output, or the first of a feature's."""
         wiring = self.plan.wiring
-        output = (
-            name if name in wiring.outputs else next((it for it, own in wiring.feature_of.items() if own == name), None)
-        )
-        if output is None:
-            raise PlanError(f"There is no feature {quote(name)}. {nearest(name, wiring.outputs)}")
-        return wiring.outputs[output]
+        if name in wiring.outputs:
+            return wiring.outputs[name]
+        for output, feature in wiring.feature_of.items():
+            if feature == name:
+                return wiring.outputs[output]
+        raise PlanError(f"There is no feature {quote(name)}. {nearest(name, wiring.outputs)}")
 
     def _listed(self, name: str) -> Node | None:
         return next((node for node in reversed(self._node(name).chain) if isinstance(node.op, Listed)), None)
@@ -133,13 +133,17 @@ class FittedPlan:
         }
 
     @cached_property
-    def _watches(self) -> Mapping[str, Any]:
+    def _watches(self) -> Mapping[str, Watch]:
         return watches(self.plan.wiring)
 
     def invert(self, name: str, values: Any) -> list[Any]:
         """Map ids, vectors or scaled values back to raw ones. An id without a token gives None."""
-        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(list(values))
-        column = Column.of(array)
+        if not isinstance(values, pa.Array | pa.ChunkedArray):
+            listed = values.to_list() if hasattr(values, "to_list") else list(values)
+            values = pa.array(listed, from_pandas=True)
+        if not len(values):
+            return []
+        column = Column.of(values)
         for node in reversed(self._node(name).chain):
             column = node.op.invert(self.fits[node.key], column) if node.op else column
         return column.to_arrow().to_pylist()
@@ -150,9 +154,7 @@ class FittedPlan:
         for name, node in self.plan.outputs.items():
             found = self.describe(name)
             if "tokens" in found:
-                learned = (
-                    f"{found['size']:,} tokens: {listing(found['tokens'][:4])}{', ...' if found['size'] > 4 else ''}"
-                )
+                learned = f"{plural(found['size'], 'token')}: {listing(found['tokens'], 4)}"
             elif found.get("mean") is not None and self.reading.types[node.column].kind != "date":
                 learned = f"from {found['min']:.6g} to {found['max']:.6g}, mean {found['mean']:.6g}"
             else:
@@ -169,20 +171,17 @@ class FittedPlan:
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: Any) -> str:
-            return (
-                "<tr>"
-                + "".join(f'<{tag} style="text-align:left">{html.escape(str(it))}</{tag}>' for it in cells)
-                + "</tr>"
-            )
+            shown = "".join(f'<{tag} style="text-align:left">{html.escape(str(it))}</{tag}>' for it in cells)
+            return f"<tr>{shown}</tr>"
 
         rows = self.summary()
         body = line("th", rows[0]) + "".join(line("td", row.values()) for row in rows)
         return f"<table><caption>Fitted on {self.rows:,} rows</caption>{body}</table>"
 
     def save(self, path: "files.PathLike") -> None:
-        fields = {"plan": self.plan.to_dict(), "reading": self.reading.to_dict(), "profiles": self.profiles}
-        fields |= {"rows": self.rows, "skipped_rows": self.skipped_rows, "wide": list(self.wide)}  # type: ignore[dict-item]
-        folder.save(files.absolute(path), fields, self.fits)
+        parts = {"plan": self.plan.to_dict(), "reading": self.reading.to_dict(), "profiles": self.profiles}
+        counts = {"rows": self.rows, "skipped_rows": self.skipped_rows, "wide": list(self.wide)}
+        folder.save(files.absolute(path), {**parts, **counts}, self.fits)
 
     @classmethod
     def load(cls, path: "files.PathLike") -> "FittedPlan":
@@ -200,14 +199,10 @@ class FittedPlan:
         require("tensorflow")
         from tfx_tabular.graph.export import export
 
-        vocabularies = {
-            feature: self.fits[node.key].index.tokens
-            for feature in self.plan.features
-            if (node := self._listed(feature)) and "unseen" in self.fits[node.key].constants
-        }
-        export(self.program, self.wide, vocabularies, files.absolute(path))
-
-    def keeping(self, columns: Mapping[str, Any]) -> Program:
-        """The program with these raw columns, by name and type, passed through as well."""
-        outputs = {**{name: Node(name) for name in columns}, **self.program.outputs}
-        return replace(self.program, outputs=outputs, columns={**columns, **self.program.columns})
+        vocabularies = {}
+        for output, feature in self.plan.wiring.feature_of.items():
+            if (node := self._listed(output)) and isinstance(node.op, Vocabulary):
+                # The outputs of tfidf share their feature's vocabulary, while each part of a date has its own.
+                by_part = any(isinstance(it.op, DateParts) for it in node.chain)
+                vocabularies[output if by_part else feature] = self.fits[node.key].index.tokens
+        export(self.program, self.wide, self.reading.source.missing, vocabularies, files.absolute(path))

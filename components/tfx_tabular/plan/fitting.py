@@ -24,7 +24,7 @@ from tfx_tabular.stats.targets import Repeats, TargetSums, draws
 from tfx_tabular.tables.arrays import table_to_bytes
 from tfx_tabular.tables.column import Batch, Column
 from tfx_tabular.tables.hashing import hash_rows
-from tfx_tabular.tables.types import INTEGER, TEXT, ColumnType
+from tfx_tabular.tables.types import INTEGER, ColumnType
 
 ROWS, REPEATS = "rows", "repeats"
 
@@ -63,9 +63,12 @@ class Fitting:
 
     @classmethod
     def start(cls, plan: Plan, columns: Mapping[str, ColumnType], skip_unlabeled: bool = False) -> "Fitting":
-        if problems := plan.wiring.misfits(columns):
+        return cls(plan, columns, skip_unlabeled)._checked()._with_fits({})
+
+    def _checked(self) -> "Fitting":
+        if problems := self.plan.wiring.misfits(self.columns, self.fits):
             raise PlanError("\n".join(problem[0].upper() + problem[1:] for problem in problems))
-        return cls(plan, columns, skip_unlabeled)._with_fits({})
+        return self
 
     @cached_property
     def program(self) -> Program:
@@ -102,11 +105,17 @@ class Fitting:
             before = node.inputs[0]
             if all(self._is_ready(it, self.fits) for it in inputs):
                 due[node] = requests
-            elif before in due and isinstance(before.op, Fill) and requests and self._types[before].kind != TEXT:
-                # Statistics after a fill follow from those before it, which saves a pass.
-                if all(isinstance(it.statistic, Moments | Quantiles) for it in requests):
-                    due[node] = [Request(it.statistic, before.inputs) for it in (*requests, Request(Moments(), ()))]
+            elif requests and self._follows_fill(before, requests):
+                due[node] = [Request(it, before.inputs) for it in (*(it.statistic for it in requests), Moments())]
         return due
+
+    def _follows_fill(self, before: Node, requests: list[Request]) -> bool:
+        """Whether statistics after a fill can be had from those before it, which saves a pass."""
+        return (
+            isinstance(before.op, Fill)
+            and self._is_ready(before.inputs[0], self.fits)
+            and all(isinstance(it.statistic, Moments | Quantiles) for it in requests)
+        )
 
     @cached_property
     def _watched(self) -> dict[str, tuple[Watch, list[Request]]]:
@@ -161,8 +170,8 @@ class Fitting:
     def measure(self, batch: Batch) -> dict[str, Partial]:
         partials = {}
         if self.count is None and self.plan.wiring.has_folds:
-            hashes, key = Column(pa.array(self._hashes(batch))), Column(pa.array([batch.key]))
-            partials[REPEATS] = Partial(Repeats(), Repeats().of(hashes, key))
+            hashes = Column(pa.array(self._hashes(batch)))
+            partials[REPEATS] = Partial(Repeats(), Repeats().of(hashes, Column(pa.array([batch.key]))))
         batch, count = labeled(self.plan.wiring, self.program, self.as_training(batch))
         partials[ROWS] = Partial(RowCounts(), count.to_table())
         evaluate = self.program.evaluator(batch)
@@ -180,10 +189,12 @@ class Fitting:
             name: watch.profile(self._types[watch.node], *(results[request.key] for request in requests))
             for name, (watch, requests) in self._watched.items()
         }
+        # A column that is only passed through may be empty.
+        read = {before for node in self.plan.wiring.nodes for before in node.inputs}
         empty = dict.fromkeys(
             watch.node.column
             for name, (watch, _) in self._watched.items()
-            if not profiles[name]["count"] and watch.reader is not None
+            if not profiles[name]["count"] and watch.node.chain[0] in read
         )
         if empty:
             lines = [f"Column {quote(name)} has no values in the training data." for name in empty]
@@ -217,7 +228,8 @@ class Fitting:
                     problem = f"{node.where[0].upper()}{node.where[1:]} {unfit.args[0]}."
                     raise DataError(problem, unfit.args[1]) from None
                 types[node] = node.op.gives(given, fits[node.key])
-        return replace(self, fits=fits)
+        # Only its fit shows whether a target encoding is a vector, which some later steps cannot take.
+        return replace(self, fits=fits)._checked()
 
 
 def _after_fill(statistics: tuple[Statistic, ...], results: list[pa.Table], value: float) -> list[pa.Table]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfx_tabular import stored
 from tfx_tabular.errors import DataError, PlanError, nearest, quote
+from tfx_tabular.ops import options
 from tfx_tabular.ops.base import Op
 from tfx_tabular.ops.program import Node, columns_of
 from tfx_tabular.ops.registry import parse_step, spell_step
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tfx_tabular.plan.fitted import FittedPlan
 
 MAX_STEPS = 64
+_KEYS = ("from", "steps")
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,7 @@ class Plan:
         problems: list[str] = []
         self.notes = dict(notes or {})
         """Comments for `to_yaml`, by feature or by a column that was left out."""
-        if type(label) is int:
-            label = str(label)
-        if label is not None and not (isinstance(label, str) and label):
-            problems.append(f"label: must be the name of a column; found {quote(label)}.")
-            label = None
-        self.label = label
+        self.label = None if label is None else _column(label, "label:", problems)
         try:
             self.source = Source.parse(source)
         except PlanError as error:
@@ -59,7 +56,7 @@ class Plan:
         parsed = {str(name): _feature(str(name), entry, problems) for name, entry in features.items()}
         self.features = {name: feature for name, feature in parsed.items() if feature}
         self.wiring = wiring.connect(
-            {name: (it.columns, it.steps) for name, it in self.features.items()}, label, problems
+            {name: (it.columns, it.steps) for name, it in self.features.items()}, self.label, problems
         )
         if problems:
             raise PlanError("\n".join(dict.fromkeys(problems)))
@@ -96,13 +93,9 @@ class Plan:
     @classmethod
     def of(cls, plan: Any) -> "Plan":
         """From a plan, its path, or its sections."""
-        return (
-            plan
-            if isinstance(plan, Plan)
-            else cls.load(plan)
-            if isinstance(plan, str | os.PathLike)
-            else cls.from_dict(plan)
-        )
+        if isinstance(plan, Plan):
+            return plan
+        return cls.load(plan) if isinstance(plan, str | os.PathLike) else cls.from_dict(plan)
 
     def to_dict(self) -> dict[str, Any]:
         features = {}
@@ -147,20 +140,21 @@ class Plan:
         columns = [*columns_of(self.outputs.values(), training=True), *filter(None, [self.wiring.label_column])]
         return {name: self.wiring.needs.get(name) for name in columns}
 
-    def fit(self, data: Any, **options: Any) -> "FittedPlan":
+    def fit(self, data: Any, **settings: Any) -> "FittedPlan":
         """Learn from a path, Arrow table, pandas or Polars frame, or list of dicts.
 
-        Options: `skip_unlabeled`, `cache` (a folder for each file's statistics) and `engine`.
+        Settings: `skip_unlabeled`, `cache` (a folder for each file's statistics), `transformed` (a file for the
+        training features) and `engine`.
         """
         from tfx_tabular.plan.training import fit
 
-        return fit(self, data, **options)
+        return fit(self, data, **settings)
 
-    def fit_apply(self, data: Any, **options: Any) -> tuple["FittedPlan", Any]:
-        """Fit, and give the training features too, with one read of the data. They hold out-of-fold target encodings."""
+    def fit_apply(self, data: Any, **settings: Any) -> tuple["FittedPlan", Any]:
+        """Fit, and give the training features too, with one read of the data. Target encodings are out-of-fold."""
         from tfx_tabular.plan.training import fit_apply
 
-        return fit_apply(self, data, **options)
+        return fit_apply(self, data, **settings)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Plan) and self.to_dict() == other.to_dict()
@@ -177,13 +171,14 @@ def _feature(name: str, entry: Any, problems: list[str]) -> Feature | None:
     columns, steps = name, entry
     if isinstance(entry, Mapping):
         columns, steps = entry.get("from", name), entry.get("steps")
-        for key in entry.keys() - {"from", "steps"}:
-            problems.append(
-                f"{where}: there is no key {quote(key)}. {nearest(key, ['from', 'steps'])} Steps go in a list."
-            )
-    listed = list(columns) if isinstance(columns, list | tuple) else [columns]
-    if not listed or not all(type(it) is int or (isinstance(it, str) and _is_name(it)) for it in [name, *listed]):
-        problems.append(f"{where}: its name and `from` must be names of columns; found {quote(columns)}.")
+        problems += [
+            f"{where}: there is no key {quote(key)}. {nearest(key, _KEYS)} Steps go in a list."
+            for key in entry
+            if key not in _KEYS
+        ]
+    _column(name, f"{where}: its name", problems)
+    named = columns if isinstance(columns, list | tuple) and columns else [columns]
+    listed = [name] if columns is name else [_column(it, f"{where}: from", problems) for it in named]
     steps = [] if steps is None else [steps] if isinstance(steps, str) else steps
     if not isinstance(steps, list | tuple) or len(steps) > MAX_STEPS:
         problems.append(f"{where}: steps must be a list of at most {MAX_STEPS}; found {quote(steps)}.")
@@ -196,5 +191,9 @@ def _feature(name: str, entry: Any, problems: list[str]) -> Feature | None:
     return Feature(tuple(map(str, listed)), tuple(ops)) if len(problems) == before else None
 
 
-def _is_name(text: str) -> bool:
-    return bool(text) and "\0" not in text and text.encode(errors="ignore").decode() == text
+def _column(value: Any, what: str, problems: list[str]) -> str | None:
+    try:
+        return options.column(value)
+    except ValueError as error:
+        problems.append(f"{what} must be {error}; found {quote(value)}.")
+        return None

@@ -16,7 +16,7 @@ from tfx_tabular.stats.counts import Frequent, Tally
 from tfx_tabular.stats.moments import Moments, Summary
 from tfx_tabular.stats.quantiles import Quantiles, Ranked
 from tfx_tabular.tables.arrays import to_numpy
-from tfx_tabular.tables.types import TEXT
+from tfx_tabular.tables.types import NUMBER, TEXT
 
 Profile = dict[str, Any]
 EDGES, TOP_TOKENS = 40, 200
@@ -39,6 +39,13 @@ class Watch:
     @property
     def vocabulary(self) -> Node | None:
         return self.reader if self.reader and isinstance(self.reader.op, Vocabulary) else None
+
+    @property
+    def detail(self) -> int:
+        """Of a column's readers, one that takes numbers shows the most, and next a vocabulary."""
+        reader = self.reader
+        as_numbers = reader and reader.op and reader.inputs[0] == self.node and reader.op.need(None) == NUMBER
+        return 2 if as_numbers else 1 if self.vocabulary else 0
 
     def statistics(self, found: ValueType) -> tuple[Statistic, ...]:
         if self.vocabulary and self.vocabulary.op:
@@ -63,14 +70,10 @@ def watches(wiring: Wiring) -> dict[str, Watch]:
             while (reader := next((it for it in nodes if node in it.inputs), None)) and reader.op and reader.op.cleans:
                 node = reader
             watch = Watch(node, reader)
-            # A column that a feature is named after keeps that name, and a vocabulary knows its tokens best.
-            if node not in found:
-                found[node] = node.column if node.op is None and node.column not in names else name, watch
-            elif name == node.column or (watch.vocabulary and not found[node][1].vocabulary):
-                found[node] = (
-                    name if name == node.column else found[node][0],
-                    watch if watch.vocabulary else found[node][1],
-                )
+            first = node.column if node.op is None and node.column not in names else name
+            known, other = found.get(node, (first, watch))
+            # A column that a feature is named after keeps that name.
+            found[node] = name if name == node.column else known, max(other, watch, key=lambda it: it.detail)
     return dict(found.values())
 
 

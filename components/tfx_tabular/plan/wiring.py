@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfx_tabular.errors import quote
-from tfx_tabular.ops.base import TOKENS, Op
-from tfx_tabular.ops.categories import Cross, Listed
+from tfx_tabular.ops.base import TOKENS, Fit, Op
+from tfx_tabular.ops.categories import Cross, Listed, Vocabulary
 from tfx_tabular.ops.missing import Fill
 from tfx_tabular.ops.program import DRAWS, Node, ancestry, value_types
 from tfx_tabular.ops.target import Target, TargetEncode
@@ -34,7 +34,7 @@ class Wiring:
 
     @property
     def label_column(self) -> str | None:
-        return self.label and self.label.column
+        return self.label.column if self.label else None
 
     @cached_property
     def label_check(self) -> tuple[Node, Node | None] | None:
@@ -52,9 +52,9 @@ class Wiring:
     def has_folds(self) -> bool:
         return any(node.training_inputs for node in self.nodes)
 
-    def misfits(self, columns: Mapping[str, ColumnType]) -> list[str]:
-        """With no columns, this finds what is wrong whatever the data."""
-        types, problems = value_types(self.nodes, columns, {}), []
+    def misfits(self, columns: Mapping[str, ColumnType], fits: Mapping[str, Fit]) -> list[str]:
+        """What is wrong as far as the known columns and fits tell. With none, what is wrong whatever the data."""
+        types, problems = value_types(self.nodes, columns, fits), []
         failed: set[Node] = set()
         for node in self.nodes:
             if node.op is None:
@@ -88,11 +88,11 @@ def connect(chains: Chains, label: str | None, problems: list[str]) -> Wiring:
             problems.append(f"feature {quote(label_feature)}: the label must come from one column and give one output.")
         label_node = next(iter(ends[label_feature].values()), label_node)
     outputs: dict[str, Node] = {}
-    feature_of, needs = {}, dict[str, str | None]()
+    feature_of: dict[str, str] = {}
+    needs: dict[str, str | None] = {}
     for name, (columns, steps) in chains.items():
-        for output, node in (
-            ends[name] if name in ends else _connect(name, columns, steps, label_node, problems)
-        ).items():
+        made = ends[name] if name in ends else _connect(name, columns, steps, label_node, problems)
+        for output, node in made.items():
             if output in outputs:
                 problems.append(f"features {quote(feature_of[output])} and {quote(name)} both give {quote(output)}.")
             outputs[output], feature_of[output] = node, name
@@ -103,7 +103,10 @@ def connect(chains: Chains, label: str | None, problems: list[str]) -> Wiring:
         for column, wanted in [*((column, need) for column in columns), *keys]:
             needs[column] = min(wanted, needs.get(column), key=_NEEDS.index)
     wiring = Wiring(outputs, feature_of, needs, label_node)
-    problems += wiring.misfits({})
+    listed = wiring.label_check and wiring.label_check[1]
+    if listed and isinstance(listed.op, Vocabulary) and (listed.op.top_k or listed.op.frequency_threshold):
+        problems.append(f"{listed.where}: a label must keep all its classes. To keep only some, list them in lookup.")
+    problems += wiring.misfits({}, {})
     return wiring
 
 

@@ -157,7 +157,7 @@ class ValueCounts(Statistic):
 
 def distinct_in_rows(column: Column) -> tuple[Array, Array, Array]:
     """For a list column of ids: each row's distinct ids in order, how often each occurs, and the rows' offsets."""
-    ids, rows = column.spread(to_numpy(column.values)), column.row_ids
+    ids, rows = column.spread(to_numpy(column.values.fill_null(-1))), column.row_ids
     span = int(ids.max(initial=0)) + 1
     pairs, counts = np.unique((rows * span + ids)[ids >= 0], return_counts=True)
     return pairs % span, counts, offsets_of(np.bincount(pairs // span, minlength=len(column.lengths)))
