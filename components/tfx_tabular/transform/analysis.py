@@ -42,7 +42,8 @@ class Analysis:
         results: dict[str, Any] = {}
         trace = first
         while trace.pending:
-            ready = trace.ready()
+            with tracing.refusals():
+                ready = trace.ready()
             # Later levels depend on results over all splits, so only the first can be cached by split.
             values = Results(self._accumulate(trace, ready, cached=trace is first), self.scratch)
             results.update({sink.tensor.name: tf.constant(values.of(sink.future), sink.tensor.dtype) for sink in ready})
@@ -50,7 +51,8 @@ class Analysis:
                 break
             trace = Trace(self.function, self.inputs, self.scratch, results)
             _check_same_analyzers(first.graph, trace.graph)
-        return self._save(first, results)
+        with tracing.refusals():
+            return self._save(first, results)
 
     def _accumulate(self, trace: Trace, sinks: Sequence[Any], cached: bool) -> dict[str, Any]:
         nodes = [node for sink in sinks for node in tracing.operations(sink.future)]
@@ -75,10 +77,10 @@ class Analysis:
         return {label: _accumulator(node.operation_def).merge(tables[label]) for label, node in firsts.items()}
 
     def _read(self, split: Split, runner: Runner, definitions: Sequence[Any]) -> list[pa.Table]:
-        accumulators = list(map(_accumulator, definitions))
+        accumulators, step = list(map(_accumulator, definitions)), tracing.batch_rows(definitions)
 
         def work(shard: Examples) -> list[list[Any]]:
-            fetched = runner.over(self.inputs.conform(shard, split.name), shard.rows, split.name)
+            fetched = runner.over(self.inputs.conform(shard, split.name), shard.rows, split.name, step)
             return [[it.prepare(tensors) for it, tensors in zip(accumulators, batch, strict=True)] for batch in fetched]
 
         for shard in self.fitting.engine.map(Stored(split.dataset), work, "Analyzing"):

@@ -1,16 +1,14 @@
 """Analyze with tf.Transform's own Beam pipeline, fed with large Arrow batches."""
 
-import contextlib
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
 import tensorflow_transform.beam as tft_beam
-from apache_beam.internal.cloudpickle import cloudpickle
 from tensorflow_transform import analyzer_nodes
 from tensorflow_transform.beam import analysis_graph_builder, analyzer_cache
 
@@ -20,7 +18,7 @@ from tfx_tabular.tables import files
 from tfx_tabular.tables.examples import Examples, Stored
 from tfx_tabular.transform import tracing
 from tfx_tabular.transform.cache import SplitCache
-from tfx_tabular.transform.code import Code, UserFunction
+from tfx_tabular.transform.code import UserFunction
 from tfx_tabular.transform.inputs import Inputs, batches
 from tfx_tabular.transform.preprocessing import Fitting
 from tfx_tabular.transform.running import reason
@@ -38,11 +36,12 @@ class BeamAnalysis:
         engine = self.fitting.engine
         # Workers must reach this folder, as they do the artifact.
         scratch = f"{self.fitting.graph}/.scratch"
+        definitions = [node.operation_def for sink in sinks for node in tracing.operations(sink.future)]
         read: list[bool] = []
         try:
-            with tft_beam.Context(scratch, force_tf_compat_v1=self.compat_v1), _by_value(self.function.code):
+            with tft_beam.Context(scratch, force_tf_compat_v1=self.compat_v1):
                 runner = engine if isinstance(engine, BeamEngine) else BeamEngine([])
-                runner.run(lambda pipeline: read.extend(self._build(pipeline, _plain_labels(sinks))))
+                runner.run(lambda pipeline: read.extend(self._build(pipeline, definitions)))
         except Exception as error:
             failed = re.search(r'to apply the transformation: "(.*?)"\.\s+Batch instances', str(error), re.DOTALL)
             if not failed:
@@ -54,8 +53,9 @@ class BeamAnalysis:
         for cache, analyzed in zip(self.caches, read, strict=True):
             cache.close(analyzed)
 
-    def _build(self, pipeline: beam.Pipeline, plain: Sequence[bytes]) -> list[bool]:
+    def _build(self, pipeline: beam.Pipeline, definitions: Sequence[Any]) -> list[bool]:
         """Returns whether each split is read."""
+        plain, step = _plain_labels(definitions), tracing.batch_rows(definitions)
         keys = [analyzer_cache.DatasetKey(f"split{at}") for at in range(len(self.caches))]
         old = {}
         for key, cache in zip(keys, self.caches, strict=True):
@@ -73,7 +73,7 @@ class BeamAnalysis:
         data: dict[Any, Any] = dict.fromkeys(keys)
         for key, split in zip(keys, self.fitting.analyzed, strict=True):
             if key in needed:
-                work = functools.partial(_record_batches, self.inputs, split.name)
+                work = functools.partial(_record_batches, self.inputs, split.name, step)
                 shards = pipeline | f"Read[{key.key}]" >> MapShards(Stored(split.dataset), work)
                 unpack = beam.FlatMap(lambda pair: pair[1]).with_output_types(pa.RecordBatch)
                 data[key] = shards | f"Batches[{key.key}]" >> unpack
@@ -87,30 +87,16 @@ class BeamAnalysis:
         return [key in needed for key in keys]
 
 
-def _record_batches(inputs: Inputs, split: str, shard: Examples) -> list[pa.RecordBatch]:
+def _record_batches(inputs: Inputs, split: str, step: int, shard: Examples) -> list[pa.RecordBatch]:
     columns = inputs.conform(shard, split)
-    return [inputs.record_batch(batch, inputs.used) for batch, _ in batches(columns, shard.rows)]
+    return [inputs.record_batch(batch, inputs.used) for batch, _ in batches(columns, shard.rows, step)]
 
 
-def _plain_labels(sinks: Sequence[Any]) -> list[bytes]:
+def _plain_labels(definitions: Sequence[Any]) -> list[bytes]:
     """The labels, which cache keys contain, of the nodes whose entries are known not to be pickles."""
     labels = set()
-    for node in (node.operation_def for sink in sinks for node in tracing.operations(sink.future)):
+    for node in definitions:
         coder = node.combiner.accumulator_coder if hasattr(node, "combiner") else None
         if type(coder) is analyzer_nodes.JsonNumpyCacheCoder or isinstance(node, analyzer_nodes.VocabularyAccumulate):
             labels.add(node.label.encode())
     return sorted(labels)
-
-
-@contextlib.contextmanager
-def _by_value(code: Code) -> Iterator[None]:
-    """Workers cannot import the user's modules, so a key_fn or a custom analyzer has to be pickled whole."""
-    with code.active():
-        modules = list(code.loaded.values())
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)

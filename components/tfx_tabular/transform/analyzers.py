@@ -101,7 +101,7 @@ class _Combined(Accumulator):
     def _decode(self, state: bytes) -> Any:
         if not self._sketched:
             return self._combiner.accumulator_coder.decode_cache(state)
-        kind = type(self._combiner.create_accumulator())
+        kind: Any = type(self._combiner.create_accumulator())
         sketch = kind.__new__(kind)
         sketch.__setstate__(state)
         return sketch

@@ -61,6 +61,12 @@ class Code(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             sources.follow(module, installed_too=True)
         return cls(sources.modules, functions)
 
+    @classmethod
+    def of(cls, properties: Mapping[str, Any]) -> "Code":
+        """The code that an execution carries. Code that the pipeline's author did not have is read here."""
+        carried = cls.unpack(properties["code"]) if properties.get("code") else None
+        return carried if carried and carried.modules else cls.read(properties)
+
     def pack(self) -> str:
         """Base64, because orchestrators expand braces in parameters."""
         content = stored.dump({"modules": self.modules, "functions": self.functions})
@@ -156,7 +162,6 @@ class UserFunction:
             function = getattr(importlib.import_module(self._module), self._name)
             if "custom_config" in inspect.signature(function).parameters:
                 function = functools.partial(function, custom_config=self.config or {})
-            # The function may add to the mapping that it is given.
             columns = list(arguments[0]) if isinstance(arguments[0], Mapping) else []
             try:
                 return function(*arguments)

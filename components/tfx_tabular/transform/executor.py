@@ -37,8 +37,7 @@ class Executor(TabularExecutor):
         splits = _route(given, output_dict.get("transformed_examples"), exec_properties.get("splits_config"))
         reading = examples.reading_of(max(given, key=lambda artifact: artifact.id))
 
-        packed = exec_properties.get("code")
-        code = Code.unpack(packed) if packed else Code.read(exec_properties)
+        code = Code.of(exec_properties)
         config = json_utils.loads(exec_properties.get("custom_config") or "null")
         measured = not exec_properties.get("disable_statistics")
         updater = code.function(UPDATER, config) if measured else None

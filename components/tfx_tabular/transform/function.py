@@ -8,21 +8,20 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
 import tensorflow_transform as tft
 from tensorflow_transform import analyzer_nodes, impl_helper
 from tensorflow_transform.saved import saved_transform_io_v2
 from tensorflow_transform.tf_metadata import dataset_metadata, metadata_io
 
 from tfx_tabular.engines import LocalEngine
-from tfx_tabular.errors import PlanError, quote
-from tfx_tabular.tables.column import Column
+from tfx_tabular.errors import PlanError
 from tfx_tabular.tables.dataset import Dataset
 from tfx_tabular.tables.examples import Examples, Stored
 from tfx_tabular.transform import analysis, tracing
 from tfx_tabular.transform.cache import SplitCache
 from tfx_tabular.transform.code import UserFunction
 from tfx_tabular.transform.inputs import Inputs
+from tfx_tabular.transform.outputs import Outputs
 from tfx_tabular.transform.preprocessing import Applied, Fitting
 from tfx_tabular.transform.running import Runner
 from tfx_tabular.version import __version__
@@ -51,7 +50,7 @@ class Function:
         for part in fitting.dataset.parts:
             inputs.require(part)
         config = json.dumps(self.function.config, sort_keys=True, default=repr)
-        salt = [self.function.code.digest, config, repr(sorted(inputs.specs.items())), __version__, tft.__version__]
+        salt = [self.function.code.digest, config, inputs.description, __version__, tft.__version__]
 
         if trace and isinstance(fitting.engine, LocalEngine) and analysis.covers(trace):
             caches = [SplitCache(fitting, split, [*salt, "threads"]) for split in fitting.analyzed]
@@ -90,30 +89,15 @@ class FittedFunction:
 
     def apply(self, loaded: Examples, split: str, analyzed: bool) -> Applied:
         with _LOADING:
-            converter = _converter(self.graph, self.token)
+            outputs = _outputs(self.graph, self.token)
             runner = self.runner or Runner(self.inputs, self.inputs.used, _load(self.graph, self.token))
         raw = self.inputs.conform(loaded, split)
-        table = pa.Table.from_batches(
-            [_converted(converter, outputs, split) for outputs in runner.over(raw, loaded.rows, split)],
-            converter.arrow_schema(),
-        )
-        return Applied(raw, dict(zip(table.column_names, map(Column.of, table.columns), strict=True)))
-
-
-def _converted(converter: Any, outputs: dict[str, Any], split: str) -> pa.RecordBatch:
-    try:
-        return converter.convert(outputs)
-    except (ValueError, TypeError) as error:
-        raise PlanError(f"Split {quote(split)}: the preprocessing_fn's outputs do not form rows: {error}") from None
+        return Applied(raw, outputs.columns(runner.over(raw, loaded.rows, split), split))
 
 
 @functools.lru_cache(2)
-def _converter(graph: str, token: str) -> Any:
-    schema = tft.TFTransformOutput(graph).transformed_metadata.schema
-    for feature in schema.feature:
-        if feature.HasField("struct_domain"):
-            raise PlanError(f"The output {quote(feature.name)} is a sequence feature, which a table cannot hold.")
-    return impl_helper.make_tensor_to_arrow_converter(schema)
+def _outputs(graph: str, token: str) -> Outputs:
+    return Outputs(tft.TFTransformOutput(graph).transformed_metadata.schema)
 
 
 @functools.lru_cache(2)

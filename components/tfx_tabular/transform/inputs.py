@@ -20,6 +20,8 @@ from tfx_tabular.tables.tf_example import BYTES
 
 # Large enough to hide the cost of a call; small enough for wide intermediate tensors and for float32 sums.
 BATCH_ROWS = 8192
+# Sums by key add one float32 at a time, so their rounding grows with the batch. Stock Transform's has 1,000 rows.
+KEYED_BATCH_ROWS = 1000
 _TYPES = {schema_pb2.INT: pa.int64(), schema_pb2.FLOAT: pa.float32(), schema_pb2.BYTES: BYTES}
 _WORDS = {pa.int64(): "whole numbers", pa.float32(): "numbers", BYTES: "text"}
 
@@ -47,6 +49,11 @@ class Inputs:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.schema.SerializeToString(), self.used)
+
+    @property
+    def description(self) -> str:
+        """All that decides which tensors are made of given columns."""
+        return repr([(name, self.specs[name], str(self._all[name])) for name in sorted(self.specs)])
 
     def sources(self, tensors: Collection[str]) -> list[str]:
         """The columns that these tensors are made of."""
@@ -98,8 +105,8 @@ class Inputs:
                 column = columns[self._plain[name]]
                 values = tf.convert_to_tensor(to_numpy(column.values), self.specs[name].dtype)
                 # Repeated text is copied inside TensorFlow, without a Python object for each cell.
-                values = values if column.codes is None else tf.gather(values, column.codes.astype(np.int64))
-                made[name] = tf.reshape(values, [len(column.lengths), *self.specs[name].shape[1:]])
+                values = values if column.codes is None else tf.gather(values, tf.constant(column.codes, tf.int64))
+                made[name] = tf.reshape(values, tf.constant([len(column.lengths), *self.specs[name].shape[1:]]))
         if others := [name for name in names if name not in made]:
             made.update(self._adapter(others).ToBatchTensors(self.record_batch(columns, others), True))
         return made
@@ -127,9 +134,9 @@ def cut(columns: Columns, start: int, stop: int) -> dict[str, Column]:
     return pieces
 
 
-def batches(columns: Columns, rows: int) -> Iterator[tuple[dict[str, Column], int]]:
-    for start in range(0, rows, BATCH_ROWS):
-        yield cut(columns, start, start + BATCH_ROWS), min(BATCH_ROWS, rows - start)
+def batches(columns: Columns, rows: int, step: int) -> Iterator[tuple[dict[str, Column], int]]:
+    for start in range(0, rows, step):
+        yield cut(columns, start, start + step), min(step, rows - start)
 
 
 def _where(split: str, name: str) -> str:
@@ -140,9 +147,11 @@ def _stored(array: pa.Array | None, rows: int, wanted: pa.DataType) -> Column:
     if array is None or array.null_count == rows:
         return Column(pa.array([], wanted), None, np.zeros(rows + 1, np.int64), np.ones(rows, bool))
     column = Column.of(array)
-    if column.offsets is None or column.values.type not in _WORDS or column.values.null_count:
-        # Parquet that another component wrote may have plain columns, and any type.
-        return Column.of(boxed(example_column(column)))
+    # Parquet that another component wrote may have any type, and plain columns.
+    if column.values.type not in _WORDS or column.values.null_count:
+        column = example_column(column)
+    if column.offsets is None or column.values.null_count:
+        column = Column.of(boxed(column))
     return column
 
 

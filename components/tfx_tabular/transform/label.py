@@ -35,7 +35,8 @@ class Curve(Statistic):
     """Distinct transformed values in order, each with the mean of its raw values. Many are thinned to KNOTS."""
 
     def of(self, *columns: Column) -> pa.Table:
-        return _curve(*(numbers(column.elements()) for column in columns), np.ones(columns[0].size))
+        transformed, raw = (numbers(column.elements()) for column in columns)
+        return _curve(transformed, raw, np.ones(len(raw)))
 
     def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
         return _curve(*map(to_numpy, pa.concat_tables(partials).columns))
@@ -112,8 +113,9 @@ class Label:
         if rows.shape[1] == 1:
             refuse(~np.isfinite(rows[:, 0]), "became NaN or infinite")
             return rows[:, 0], False
-        refuse(~rows.any(axis=1), "is none of the classes: its one-hot is all zeros")
-        refuse((np.count_nonzero(rows, axis=1) != 1) | (rows.sum(axis=1) != 1), "became a list that is not a one-hot")
+        filled = np.count_nonzero(rows, axis=1)
+        refuse(filled == 0, "is none of the classes: its one-hot is all zeros")
+        refuse((filled != 1) | (rows.sum(axis=1) != 1), "became a list that is not a one-hot")
         if self.task == REGRESSION:
             refuse(lengths > 0, "became a one-hot, but the task is regression")
         return rows.argmax(axis=1).astype(np.float64), True

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow_transform import tf2_utils
 
 from tfx_tabular.errors import DataError, quote
-from tfx_tabular.transform.inputs import Columns, Inputs, batches, cut, shown
+from tfx_tabular.transform.inputs import BATCH_ROWS, Columns, Inputs, batches, cut, shown
 
 # How many rows are tried in search of one that passes.
 _TRIES = 20
@@ -22,10 +22,10 @@ class Runner:
     """The tensors that `call` takes."""
     call: Callable[[Mapping[str, Any]], Any]
 
-    def over(self, columns: Columns, rows: int, split: str) -> Iterator[Any]:
+    def over(self, columns: Columns, rows: int, split: str, step: int = BATCH_ROWS) -> Iterator[Any]:
         """The result for each batch."""
         needed = {name: columns[name] for name in self.inputs.sources(self.names)}
-        for batch, size in batches(needed, rows):
+        for batch, size in batches(needed, rows, step):
             try:
                 yield self.call(self.inputs.tensors(batch, self.names))
             except tf.errors.OpError as error:

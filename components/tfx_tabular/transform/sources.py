@@ -1,6 +1,7 @@
 """Find the source of a user's module, and of the local modules that it imports, without running any of it."""
 
 import ast
+import glob
 import importlib
 import importlib.util
 import os
@@ -81,7 +82,11 @@ class Sources:
 
 def _is_installed(path: str) -> bool:
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(os.path.realpath(path).startswith(os.path.realpath(folder) + os.sep) for folder in libraries)
+    if any(os.path.realpath(path).startswith(os.path.realpath(folder) + os.sep) for folder in libraries):
+        return True
+    # A folder that pip filled with --target is a library folder too.
+    holder = os.path.dirname(path.removesuffix("/__init__.py"))
+    return bool(glob.glob("*.dist-info", root_dir=holder))
 
 
 def _within(folders: Sequence[str], name: str) -> Module | None:

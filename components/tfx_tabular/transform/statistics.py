@@ -5,11 +5,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import apache_beam as beam
 import pyarrow as pa
 import tensorflow_data_validation as tfdv
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
-from tfx.components.transform.stats_options_util import StatsType
 
 from tfx_tabular.engines.base import Engine, Feed
 from tfx_tabular.engines.beam import BeamEngine, MapShards
@@ -50,8 +50,6 @@ class Statistics:
 
     def write_with_tfdv(self, updater: UserFunction, engine: Engine, feed: Feed[Any], apply: Apply) -> None:
         """An updater may set any of TFDV's options, so TFDV computes these statistics, in a pass of its own."""
-        import apache_beam as beam
-
         options = {side: self._options(updater, side) for side in self._schemas}
 
         def build(pipeline: beam.Pipeline) -> None:
@@ -68,6 +66,9 @@ class Statistics:
             self._finish(side, tfdv.load_stats_binary(self._path(side)), options[side].schema)
 
     def _options(self, updater: UserFunction, side: str) -> Any:
+        # This loads every stock component, and with them tf.Transform.
+        from tfx.components.transform.stats_options_util import StatsType
+
         schema = schema_pb2.Schema.FromString(self._schemas[side].SerializeToString())
         asset_map, vocabularies = f"{self._graph}/transformed_metadata/asset_map", None
         if side == AFTER and files.exists(asset_map):

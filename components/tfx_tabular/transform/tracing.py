@@ -1,5 +1,6 @@
 """Trace a preprocessing_fn as tf.Transform does, and read its analyzers off the graph."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,12 +9,23 @@ import tensorflow as tf
 from tensorflow.python.eager import wrap_function
 from tensorflow_transform import analyzer_nodes, annotators, graph_context, graph_tools, impl_helper, tf2_utils
 
-from tfx_tabular.errors import PlanError, quote
+from tfx_tabular.errors import PlanError, TabularError, quote
 from tfx_tabular.transform.code import UserFunction
-from tfx_tabular.transform.inputs import Inputs
+from tfx_tabular.transform.inputs import BATCH_ROWS, KEYED_BATCH_ROWS, Inputs
 from tfx_tabular.transform.running import Runner
 
 _STORABLE = (tf.string, tf.int64, tf.float32)
+
+
+@contextlib.contextmanager
+def refusals() -> Iterator[None]:
+    """TensorFlow and tf.Transform find some mistakes only after the function has returned."""
+    try:
+        yield
+    except TabularError:
+        raise
+    except (ValueError, TypeError, AssertionError, tf.errors.OpError) as error:
+        raise PlanError(f"tf.Transform cannot make a graph of the preprocessing_fn: {error}") from None
 
 
 def context(scratch: str, results: Mapping[str, Any] | None) -> Any:
@@ -29,7 +41,7 @@ class Trace:
         # The context owns the lookup tables, which must live as long as the graph.
         self._context = context(scratch, results)
         traced = impl_helper.get_traced_transform_fn(lambda it: _checked(function(it)), inputs.specs, self._context)
-        with annotators.object_tracker_scope(annotators.ObjectTracker()):
+        with refusals(), annotators.object_tracker_scope(annotators.ObjectTracker()):
             self._function = traced.get_concrete_function()
         self.graph = self._function.graph
         self.inputs = tf2_utils.get_structured_inputs_from_func_graph(self.graph)
@@ -88,6 +100,12 @@ def operations(value: Any) -> Iterator[Any]:
     yield node
     for earlier in node.inputs:
         yield from operations(earlier)
+
+
+def batch_rows(definitions: Iterable[Any]) -> int:
+    """How many rows these nodes are given at a time."""
+    keyed = any(isinstance(it, analyzer_nodes.CacheableCombinePerKeyAccumulate) for it in definitions)
+    return KEYED_BATCH_ROWS if keyed else BATCH_ROWS
 
 
 def sources(value: Any) -> list[tf.Tensor]:
