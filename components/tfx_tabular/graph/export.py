@@ -66,9 +66,8 @@ def export(
 
 
 def _traced(function: Callable[[Mapping[str, Any]], dict[str, Any]], specs: Mapping[str, Any]) -> Any:
-    traced = tf.function(function, input_signature=[specs], autograph=False)
-    traced.get_concrete_function()
-    return traced
+    """A concrete function, since saving would trace any other kind a second time."""
+    return tf.function(function, autograph=False).get_concrete_function(specs)
 
 
 def _trace(g: Tensors, program: Program, columns: Mapping[str, Flow], sentinels: Sequence[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_tabular.graph.tensors import Tensors
+from tfx_tabular.graph.tensors import Tensors, masked, splits_of
 from tfx_tabular.ops.base import Flow
 from tfx_tabular.ops.dates import DAY, calendar, days_of
 from tfx_tabular.tables.convert import sentinel_numbers
@@ -28,11 +28,11 @@ def from_feature(x: tf.SparseTensor, found: ColumnType, may_be_absent: bool) -> 
     if may_be_absent:
         # For an input that is left out, tf.Transform feeds entries that lie outside the tensor's shape.
         inside = (rows < count) & (x.dense_shape[1] > 0)
-        rows, values = tf.boolean_mask(rows, inside), tf.boolean_mask(values, inside)
+        rows, values = masked(rows, inside), masked(values, inside)
     single = values.dtype == tf.float32
     values = tf.cast(values, tf.float64) if single else values
     if found.is_list:
-        return Flow(values, None, tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64), single)
+        return Flow(values, None, splits_of(rows, count), single)
 
     def dense(entries: Any, default: Any) -> Any:
         spread = tf.raw_ops.SparseToDense(
@@ -87,11 +87,10 @@ def as_seconds(g: Tensors, x: Flow) -> Flow:
     texts = tf.where(absent, "1970-01-01", x.values)
     problem = "is not a date in ISO 8601, such as 2024-01-31 or 2024-01-31T09:30:00Z"
     texts = g.refuse(texts, ~tf.strings.regex_full_match(texts, _ISO), problem)
-    fields = tf.strings.to_number(
-        tf.strings.split(tf.strings.regex_replace(texts, _ISO, _FIELDS), ",").values, tf.int64
-    )
-    year, month, day, hour, minute, second, zone_hour, zone_minute = tf.unstack(tf.reshape(fields, [-1, 8]), axis=1)
+    pieces = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(texts, _ISO, _FIELDS), sep=",").values
+    fields = tf.reshape(tf.strings.to_number(pieces, tf.int64), [-1, 8])
+    year, month, day, hour, minute, second, zone_hour, zone_minute = tf.unstack(fields, axis=1)
     days = days_of(year, month, day)
-    unreal = (calendar(days)[1] != month) | (calendar(days)[2] != day) | (hour > 23) | (minute > 59) | (second > 60)
+    unreal = (calendar(days)[1] != month) | (year < 1) | (hour > 23) | (minute > 59) | (second > 60)
     seconds = days * DAY + (hour - zone_hour) * 3600 + (minute - zone_minute) * 60 + second
     return x.with_values(g.refuse(seconds, unreal, problem, shown=texts), absent)

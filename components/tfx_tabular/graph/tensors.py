@@ -8,8 +8,19 @@ import tensorflow as tf
 from tfx_tabular.ops.base import Fit, Flow
 
 
+def masked(values: Any, kept: Any) -> Any:
+    """tf.boolean_mask of a vector, in two ops instead of twenty."""
+    return tf.gather_nd(values, tf.where(kept))
+
+
+def splits_of(row_ids: Any, rows: Any) -> Any:
+    """Where each row starts among elements that are in row order, and the end."""
+    return tf.searchsorted(row_ids, tf.range(rows + 1), out_type=tf.int64)
+
+
 class Tensors:
     tf = tf
+    masked, splits_of = staticmethod(masked), staticmethod(splits_of)
 
     def __init__(self) -> None:
         self.tables: dict[tuple[int, int], Any] = {}
@@ -68,9 +79,9 @@ class Tensors:
 
     def refuse(self, values: Any, bad: Any, problem: str, shown: Any = None) -> Any:
         """`values`, but only once it is sure that none is marked as bad."""
-        first = tf.boolean_mask(values if shown is None else shown, bad)[:1]
+        found = masked(values if shown is None else shown, bad)
         # The plain op, since tf.debugging.Assert wraps it in a slower conditional.
-        check = tf.raw_ops.Assert(condition=tf.size(first) == 0, data=[f"{self.where}:", first, problem], summarize=1)
+        check = tf.raw_ops.Assert(condition=tf.size(found) == 0, data=[f"{self.where}:", found, problem], summarize=1)
         with tf.control_dependencies([check]):
             return tf.identity(values)
 
@@ -82,7 +93,8 @@ class Tensors:
         return tf.RaggedTensor.from_row_splits(x.values, splits, validate=False)
 
     def row_ids(self, x: Flow) -> Any:
-        return tf.range(self.rows(x)) if x.splits is None else self.ragged(x).value_rowids()
+        elements = tf.range(tf.size(x.values, tf.int64))
+        return elements if x.splits is None else tf.searchsorted(x.splits[1:], elements, "right", tf.int64)
 
     def per_element(self, per_row: Any, x: Flow) -> Any:
         return per_row if x.splits is None else tf.gather(per_row, self.row_ids(x))
@@ -90,7 +102,7 @@ class Tensors:
     def keep(self, x: Flow, kept: Any) -> Flow:
         """Only some of the elements, as lists."""
         before = tf.concat([tf.zeros(1, tf.int64), tf.cumsum(tf.cast(kept, tf.int64))], 0)
-        return Flow(tf.boolean_mask(x.values, kept), None, before if x.splits is None else tf.gather(before, x.splits))
+        return Flow(masked(x.values, kept), None, before if x.splits is None else tf.gather(before, x.splits))
 
     def vectors(self, x: Flow, matrix: Any, width: int) -> Flow:
         """A row of `matrix` in the place of each element."""

@@ -128,7 +128,7 @@ class Lookup(Listed):
 @step("hash")
 @dataclass(frozen=True)
 class Hash(Op):
-    """The bucket of the token's hash, as `tft.hash_strings` gives it."""
+    """The bucket of the token's hash, as `tft.hash_strings` gives it. Missing is hashed as the empty string."""
 
     hash_buckets: int = option(options.count(1, MAX_BUCKETS), "the number of buckets")
 

@@ -63,7 +63,8 @@ PARTS: dict[str, tuple[Callable[[Any], Any], int | None]] = {
 class DateParts(Op):
     """Emits `<name>_<part>` for each part, in UTC. Later steps work on each part; with none, missing gives -1.
 
-    Monday is weekday 0, and weeks are those of ISO 8601.
+    Monday is weekday 0, and weeks are those of ISO 8601. All parts but `year` and `unix_time` are ids, so `one_hot` can
+    follow.
     """
 
     parts: tuple[str, ...] = option(

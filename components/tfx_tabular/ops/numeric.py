@@ -19,7 +19,7 @@ from tfx_tabular.tables.types import NUMBER
 @step("log1p")
 @dataclass(frozen=True)
 class Log1p(Op):
-    """The natural logarithm of 1 + x. A value of -1 or less is an error."""
+    """The natural logarithm of 1 + x. A value of -1 or less is an error. Missing stays missing."""
 
     accepts = NUMERIC
 
@@ -42,7 +42,7 @@ class Log1p(Op):
 @step("clip")
 @dataclass(frozen=True)
 class Clip(Op):
-    """Moves values outside a range to its nearer end."""
+    """Moves values outside a range to its nearer end. Missing stays missing."""
 
     min: float | None = option(options.number, "the lower end", None)
     max: float | None = option(options.number, "the upper end", None)

@@ -104,8 +104,9 @@ class Split(_TextOp):
         return pieces if x.offsets is None else replace(pieces, offsets=pieces.offsets[x.offsets])
 
     def graph(self, g: Any, fit: Fit, x: Flow, *others: Flow) -> Flow:
-        cut = g.tf.strings.split(x.values, self.separator)
-        splits = cut.row_splits if x.splits is None else g.tf.gather(cut.row_splits, x.splits)
+        cut = g.tf.raw_ops.StringSplitV2(input=x.values, sep=self.separator or "")
+        splits = g.splits_of(cut.indices[:, 0], g.tf.size(x.values, g.tf.int64))
+        splits = splits if x.splits is None else g.tf.gather(splits, x.splits)
         return g.keep(Flow(cut.values, None, splits), cut.values != "")
 
 

@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.tables.arrays import Array, flags, to_numpy
-from tfx_tabular.tables.hashing import fingerprint
+from tfx_tabular.tables.hashing import fingerprint, packed
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class TokenIndex:
@@ -16,30 +18,49 @@ class TokenIndex:
 
     def find(self, wanted: pa.Array) -> Array:
         """Each token's position, or -1."""
-        if len(self.tokens) <= max(4096, len(wanted)):
+        if len(self.tokens) <= 1000:
             return to_numpy(pc.index_in(wanted, self.tokens).fill_null(-1)).astype(np.int64)
         # Arrow would hash the whole vocabulary again for every batch, so a large one keeps a table of its own.
-        hashes, slots = self._table
-        asked, found = fingerprint(wanted), np.full(len(wanted), -1, np.int64)
-        open_, slot = np.arange(len(wanted)), (asked & np.uint64(len(slots) - 1)).astype(np.int64)
-        while len(open_):
-            held = slots[slot]
-            hit = (held >= 0) & (hashes[held] == asked[open_])
-            hit[hit] = flags(pc.equal(self.tokens.take(held[hit]), wanted.take(open_[hit])))
-            found[open_[hit]] = held[hit]
-            onward = (held >= 0) & ~hit
-            open_, slot = open_[onward], (slot[onward] + 1) & (len(slots) - 1)
-        return found
+        asked = packed(wanted)
+        if asked is not None and self._packed:
+            return self._packed.find(asked, None)
+        return self._hashed.find(fingerprint(wanted), wanted)
 
     @cached_property
-    def _table(self) -> tuple[Array, Array]:
-        """Open addressing with linear probing, at most a third full."""
-        hashes = fingerprint(self.tokens)
-        slots = np.full(1 << (3 * len(hashes)).bit_length(), -1, np.int32)
-        waiting, slot = np.arange(len(hashes), dtype=np.int32), (hashes & np.uint64(len(slots) - 1)).astype(np.int64)
+    def _packed(self) -> "_Table | None":
+        keys = packed(self.tokens)
+        return None if keys is None else _Table(keys, self.tokens)
+
+    @cached_property
+    def _hashed(self) -> "_Table":
+        return _Table(fingerprint(self.tokens), self.tokens)
+
+
+class _Table:
+    """Open addressing with linear probing, at most a third full. Each round probes for all open keys at once."""
+
+    def __init__(self, keys: Array, tokens: pa.Array) -> None:
+        self._keys, self._tokens, self._bits = keys, tokens, (3 * len(keys)).bit_length()
+        self._slots = slots = np.full(1 << self._bits, -1, np.int32)
+        # The last write to a slot stays, so going backwards gives the commonest tokens their first choice.
+        waiting, slot = np.arange(len(keys), dtype=np.int32)[::-1], self._home(keys)[::-1]
         while len(waiting):
             free = slots[slot] < 0
             slots[slot[free]] = waiting[free]
             lost = slots[slot] != waiting
             waiting, slot = waiting[lost], (slot[lost] + 1) & (len(slots) - 1)
-        return hashes, slots
+
+    def _home(self, keys: Array) -> Array:
+        return ((keys ^ (keys >> np.uint64(32))) * _GOLDEN >> np.uint64(64 - self._bits)).view(np.int64)
+
+    def find(self, keys: Array, wanted: pa.Array | None) -> Array:
+        """Where keys are only hashes, `wanted` holds the tokens to compare."""
+        found, open_, slot = np.empty(len(keys), np.int64), np.arange(len(keys)), self._home(keys)
+        while len(open_):
+            found[open_] = held = self._slots.take(slot)
+            hit = self._keys.take(held) == keys
+            if wanted is not None:
+                hit[hit] = flags(pc.equal(self._tokens.take(held[hit].clip(0)), wanted.take(open_[hit])))
+            onward = np.flatnonzero((held >= 0) & ~hit)
+            open_, keys, slot = open_[onward], keys[onward], (slot[onward] + 1) & (len(self._slots) - 1)
+        return found

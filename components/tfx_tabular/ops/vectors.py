@@ -53,7 +53,7 @@ class _Hot(_FromIds):
 @step("one_hot")
 @dataclass(frozen=True)
 class OneHot(_Hot):
-    """A vector with 1 at the id, as wide as the step before has ids. The id -1 gives all zeros."""
+    """A vector with 1 at the id, as wide as the step before has ids, up to 20,000. The id -1 gives all zeros."""
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
         return replace(given[0].as_kind(NUMBER), vector=True, width=given[0].size)
@@ -97,15 +97,15 @@ def _terms(g: Any, x: Flow) -> tuple[Flow, Any, Any]:
     """Each row's distinct ids in order, their rows, and how often each occurs."""
     tf, ids = g.tf, g.ids(x)
     span = tf.reduce_max(tf.concat([ids, tf.zeros(1, tf.int64)], 0)) + 1
-    pairs, _, counts = tf.unique_with_counts(tf.sort(tf.boolean_mask(g.row_ids(x) * span + ids, ids >= 0)), tf.int64)
+    pairs, _, counts = tf.unique_with_counts(tf.sort(g.masked(g.row_ids(x) * span + ids, ids >= 0)), tf.int64)
     rows = pairs // span
-    return Flow(pairs % span, None, tf.ragged.segment_ids_to_row_splits(rows, g.rows(x), tf.int64)), rows, counts
+    return Flow(pairs % span, None, g.splits_of(rows, g.rows(x))), rows, counts
 
 
 @step("tfidf")
 @dataclass(frozen=True)
 class Tfidf(_FromIds):
-    """Emits `<name>_vocab_index`, each row's distinct ids in rising order, and `<name>_tfidf_weight`.
+    """From ids, emits `<name>_vocab_index`, each row's distinct ids in rising order, and `<name>_tfidf_weight`.
 
     The weight is (count / length of the list) * (1 + ln((rows + 1) / (rows with the id + 1))). The id -1 counts
     towards the length, but gets no weight.

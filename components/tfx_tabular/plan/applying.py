@@ -1,7 +1,7 @@
 """Apply a fitted plan to batches, and gather or write the features."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -54,9 +54,6 @@ class Applier:
             raise count.error(self.wiring, self.program, Dataset(tuple(parts)).place if parts else None)
         return count
 
-    def with_program(self, program: Program) -> "Applier":
-        return replace(self, program=program)
-
 
 def stream(
     applier: Applier,
@@ -79,13 +76,20 @@ def stream(
     return applier.check(total, feed.parts)
 
 
-def collect(applier: Applier, feed: Feed[Batch]) -> Any:
+def collect(applier: Applier, feed: Feed[Batch], dataset: Dataset) -> Any:
     """The features, as the kind of table that the data came in."""
     tables: list[pa.Table] = []
     stream(applier, feed, LocalEngine(), tables.append, lambda table: table)
     table = pa.concat_tables(tables or [applier.empty_table()], promote_options="permissive")
-    first = feed.parts[0]
-    return first.like_original(table) if isinstance(first, Frame) else table
+    if not isinstance(frame := dataset.parts[0], Frame):
+        return table
+    # Reading knows few types, so a column that no step or setting touches is handed back as it came.
+    passed = {
+        name: node.column
+        for name, node in applier.program.outputs.items()
+        if not (node.op or dataset.source.missing or dataset.declared(node.column))
+    }
+    return frame.like_original(table, passed)
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,8 @@ def _surprising(before: Array | float, after: Array | float, sizes: tuple[int, i
     """Whether any share differs between two samples by more than chance allows."""
     shares = np.stack([np.atleast_1d(before), np.atleast_1d(after)])
     size = np.array(sizes, float)[:, None]
-    pooled = (shares * size).sum(axis=0) / max(size.sum(), 1)
+    # A pooled share that rounds to 0 or 1 would make the least difference infinitely surprising.
+    pooled = ((shares * size).sum(axis=0) / max(size.sum(), 1)).clip(1e-12, 1 - 1e-12)
     with np.errstate(all="ignore"):
         terms = [own * np.log(own / both) for own, both in ((shares, pooled), (1 - shares, 1 - pooled))]
     return bool(((np.nan_to_num(terms).sum(axis=0) * size).sum(axis=0) > SURPRISE).any())

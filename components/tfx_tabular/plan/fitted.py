@@ -64,7 +64,8 @@ class FittedPlan:
 
     def apply(self, data: Any, source: Settings = None, skip_unlabeled: bool = False) -> Any:
         """The features, as the kind of table that went in; an Arrow table for a path."""
-        return collect(*self.open(data, source, skip_unlabeled))
+        applier, rows = self.open(data, source, skip_unlabeled)
+        return collect(applier, rows, rows.dataset)
 
     def write(
         self,

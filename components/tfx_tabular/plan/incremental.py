@@ -59,8 +59,6 @@ class StatisticsCache:
             raise PlanError("Statistics can be cached only for files, not for a table in memory.")
         self._dataset, self._engine, self._folders = dataset, engine, [folder, *earlier]
         self._digests = list(LocalEngine().each(files.digest, dataset.paths))
-        self.read: set[str] = set()
-        """The files that had to be parsed."""
 
     def _name(self, index: int, subject: Any) -> str:
         about = [stored.FORMAT, __version__, self._digests[index], self._dataset.source.to_dict(), subject]
@@ -90,7 +88,6 @@ class StatisticsCache:
         for index, part in enumerate(self._dataset.parts):
             name = self._name(index, ["types", sorted(columns)])
             if (entries := self._get(name)) is None:
-                self.read.add(part.name)
                 surveyed = self._engine.survey(replace(self._dataset, parts=(part,)), columns)
                 entries = {column: json.dumps(it.to_dict()).encode() for column, it in surveyed.items()}
                 self._put(name, entries)
@@ -100,7 +97,6 @@ class StatisticsCache:
     def measure(self, fitting: Fitting, rows: Rows) -> dict[str, pa.Table]:
         """What `engine.reduce(rows, fitting.measure)` gives."""
         if (signature := fitting.signature) is None:
-            self.read.update(self._dataset.paths)
             return self._engine.reduce(rows, fitting.measure, "Fitting")
         statistics = {ROWS: RowCounts(), **{key: request.statistic for key, request in fitting.requests.items()}}
         spool, local = Spool(), LocalEngine()
@@ -125,9 +121,7 @@ class StatisticsCache:
         by_file: dict[int, dict[str, pa.Table]] = {index: {} for index in indexes}
         if indexes:
             chosen = replace(rows.dataset, parts=tuple(rows.parts[index] for index in indexes))
-            self.read.update(chosen.paths)
-            for (at, key), table in self._engine.reduce(
-                replace(rows, dataset=chosen), _ByFile(fitting), "Fitting"
-            ).items():
+            measured = self._engine.reduce(replace(rows, dataset=chosen), _ByFile(fitting), "Fitting")
+            for (at, key), table in measured.items():
                 by_file[indexes[at]][key] = table
         return by_file

@@ -75,4 +75,5 @@ def fit(plan: Plan, data: Any, *, transformed: "files.PathLike | None" = None, *
 
 
 def fit_apply(plan: Plan, data: Any, **options: Any) -> tuple[FittedPlan, Any]:
-    return train(plan, open_training(plan, data), lambda _, applier, feed, __: collect(applier, feed), **options)
+    dataset = open_training(plan, data)
+    return train(plan, dataset, lambda _, applier, feed, __: collect(applier, feed, dataset), **options)

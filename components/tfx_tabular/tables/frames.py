@@ -101,13 +101,19 @@ class Frame(Part):
     def place(self, shard: int, row: int) -> str:
         return f"Row {shard * SHARD_ROWS + row + 1:,}"
 
-    def like_original(self, table: pa.Table) -> Any:
-        """A table of as many rows, of the kind that was given."""
+    def like_original(self, table: pa.Table, passed: Mapping[str, str]) -> Any:
+        """A table of the kind that was given. If no row was left out, the `passed` outputs are the given columns."""
+        names = self.names if self.names and len(table) == len(self.data) else []
+        given = {output: names.index(column) for output, column in passed.items() if column in names}
         if _is(self.original, "pandas", "DataFrame"):
             frame = table.to_pandas()
             if len(frame) == len(self.original):
                 frame.index = self.original.index
+            for output, at in given.items():
+                frame[output] = self.original.iloc[:, at].array.copy()
             return frame
+        for output, at in given.items():
+            table = table.set_column(table.column_names.index(output), output, self.data.column(at))
         if _is(self.original, "polars", "DataFrame") or _is(self.original, "polars", "LazyFrame"):
             return sys.modules["polars"].from_arrow(table)
         if isinstance(self.original, pa.RecordBatch):
