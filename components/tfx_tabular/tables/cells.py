@@ -1,37 +1,17 @@
 """The text of cells in delimited files and spreadsheets: trimming, gaps and booleans."""
 
 import unicodedata
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.tables.arrays import Array, flags, nulled, string_buffers
-from tfx_tabular.tables.dates import Dates
-from tfx_tabular.tables.numerals import Numerals
 from tfx_tabular.tables.types import STRING
 
 # These mean missing among numbers, dates and booleans. Among text they may be real values, and are kept.
 GAPS = ("na", "n/a", "nan", "null", "none", "nat", "?", ".", "#n/a", "<na>", "\\n")
 NO, YES = ("false", "no", "n", "f", "0", "off"), ("true", "yes", "y", "t", "1", "on")
-
-
-@dataclass(frozen=True)
-class Style:
-    """What the start of a text file shows of its conventions, across all its columns."""
-
-    delimiter: str = ","
-    decimal: str | None = None
-    date_order: str | None = None
-
-    @classmethod
-    def of(cls, cells: list[str], delimiter: str) -> "Style":
-        marked = {cell.strip() for cell in cells if len(cell) < 40 and any(mark in cell for mark in ".,/-")}
-        values = pa.array([cell for cell in marked if any(map(str.isdigit, cell))], STRING)
-        if not len(values):
-            return cls(delimiter)
-        return cls(delimiter, only(Numerals.read(values).shown_marks()), only(Dates.read(values).shown_orders()))
 
 
 def only(choices: set[str] | frozenset[str]) -> str | None:

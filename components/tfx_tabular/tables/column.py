@@ -70,7 +70,7 @@ class Column:
         return np.bincount(self.codes, minlength=len(self.values))
 
     def with_values(self, values: pa.Array | Array) -> "Column":
-        changed = replace(self, values=pa.array(values) if isinstance(values, np.ndarray) else values)
+        changed = Column(pa.array(values) if isinstance(values, np.ndarray) else values, self.codes, self.offsets, self.absent)
         if "weights" in self.__dict__:
             changed.__dict__["weights"] = self.weights
         return changed

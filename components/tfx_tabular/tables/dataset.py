@@ -10,16 +10,18 @@ import pyarrow as pa
 
 from tfx_tabular.errors import CellError, DataError, PlanError, nearest, quote
 from tfx_tabular.tables import files
-from tfx_tabular.tables.arrays import whole
 from tfx_tabular.tables.cells import clean, fold
 from tfx_tabular.tables.column import BadValue, Batch, Column
 from tfx_tabular.tables.convert import Converter
-from tfx_tabular.tables.evidence import Evidence, decide, is_settled, survey_text, survey_typed
-from tfx_tabular.tables.formats import open_part
+from tfx_tabular.tables.deciding import decide, is_settled
+from tfx_tabular.tables.evidence import Evidence, survey_text, survey_typed
+from tfx_tabular.tables.formats import is_empty, open_part
 from tfx_tabular.tables.frames import Frame
 from tfx_tabular.tables.layout import Expected
+from tfx_tabular.tables.parsing import Parser
 from tfx_tabular.tables.part import Cells, Part, Shard, shards
 from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.style import Style
 from tfx_tabular.tables.types import NESTED, ColumnType
 
 Needs = Mapping[str, str | None]
@@ -42,7 +44,10 @@ class Dataset:
             return data
         source, paths = source or Source(), [data] if is_path(data) else data
         if isinstance(paths, list | tuple) and paths and all(map(is_path, paths)):
-            return cls(tuple(open_part(path, source, expected or Expected()) for path in files.expand(paths)), source)
+            found = files.expand(paths)
+            # Spark writes a part without rows as a file without bytes.
+            kept = [path for path in found if not (os.path.basename(path).startswith("part-") and is_empty(path))]
+            return cls(tuple(open_part(path, source, expected or Expected()) for path in kept or found), source)
         return cls((Frame(data),), source)
 
     @property
@@ -50,9 +55,9 @@ class Dataset:
         return [part.name for part in self.parts if not isinstance(part, Frame)]
 
     @property
-    def delimiter(self) -> str:
-        """That of its first text file, or nothing."""
-        return next((part.style.delimiter for part in self.parts if part.style), "")
+    def style(self) -> Style:
+        """That of its first text file."""
+        return next((part.style for part in self.parts if part.style), Style())
 
     def names(self) -> list[str]:
         """The columns of the first part, or the keys of its first records."""
@@ -63,7 +68,7 @@ class Dataset:
         first = self.parts[0]
         if first.names is not None:
             return bool(_match(first.name, first.names, [column]))
-        return bool(_match(first.name, list(first.sample([column]).columns), [column]))
+        return any(part.has_key(column) for part in self.parts)
 
     def require(self, columns: Iterable[str], what: str = "") -> None:
         """A part that names its columns must have all of these."""
@@ -87,15 +92,25 @@ class Dataset:
         return self.parts[key >> 32].place(key & 0xFFFFFFFF, row)
 
     def declared(self, column: str) -> str | None:
-        types = self.source.types or {}
-        return types.get(column) or next((kind for name, kind in types.items() if fold(name) == fold(column)), None)
+        types = self.source.types
+        return (types.get(column) or self._folded_types.get(fold(column))) if types else None
+
+    @functools.cached_property
+    def _folded_types(self) -> dict[str, str]:
+        return {fold(name): kind for name, kind in (self.source.types or {}).items()}
 
     def decide(self, evidence: Mapping[str, Evidence], needs: Needs) -> dict[str, ColumnType]:
-        source = self.source
-        return {
-            name: decide(found, self.declared(name), needs.get(name), source.decimal, source.date_order)
-            for name, found in evidence.items()
-        }
+        # A column whose values fit either convention follows the other columns.
+        marks = frozenset(mark for found in evidence.values() if found.numbers > found.words for mark in found.marks)
+        orders = frozenset(order for found in evidence.values() if found.dates > found.words for order in found.orders)
+        types = {}
+        for name, found in evidence.items():
+            if "" in found.stored and "typed_text" not in found.signs:
+                found = replace(found, file_marks=found.file_marks | marks, file_orders=found.file_orders | orders)
+            types[name] = decide(
+                found, self.declared(name), needs.get(name), self.source.decimal, self.source.date_order
+            )
+        return types
 
     def guess(self, columns: Sequence[str] | None, needs: Needs) -> dict[str, ColumnType] | None:
         """Types from the first rows, or None where those do not show enough."""
@@ -143,10 +158,11 @@ def _own_names(part: Part, columns: Sequence[str] | None) -> list[str] | None:
     return list(_match(part.name, part.names, columns).values())
 
 
-def _columns(part: Part, cells: Cells, wanted: Sequence[str] | None) -> Iterator[tuple[str, Column]]:
+def _columns(part: Part, cells: Cells, wanted: Sequence[str] | None) -> Iterator[tuple[str, str, Column]]:
+    """Each wanted column, with its name in the file."""
     own = _match(part.name, list(cells.columns), cells.columns if wanted is None else wanted)
     for name in own if wanted is None else wanted:
-        yield name, Column.of(whole(cells.columns[own[name]]) if name in own else pa.nulls(cells.rows))
+        yield name, own.get(name, name), Column.of(cells.columns[own[name]] if name in own else pa.nulls(cells.rows))
 
 
 @dataclass(frozen=True)
@@ -165,13 +181,15 @@ class Survey:
 
     def of(self, part: Part, cells: Cells) -> dict[str, Evidence]:
         found = {}
-        for name, column in _columns(part, cells, self.columns):
+        for name, own, column in _columns(part, cells, self.columns):
             if part.style and column.values.null_count < len(column.values):
                 found[name] = survey_text(
                     column.with_values(clean(column.values, self.dataset.source.missing)), part.style
                 )
             else:
                 found[name] = survey_typed(column, part.boxed)
+            if own in cells.mixed:
+                found[name] += survey_typed(Column.of(cells.mixed[own]), part.boxed)
         return found
 
 
@@ -209,21 +227,17 @@ class Rows:
         return self.convert(shard, cells, functools.partial(shard.part.place, shard.index))
 
     def convert(self, shard: Shard, cells: Cells, locate: Callable[[int], str]) -> Batch:
-        part, columns = shard.part, {}
-        for name, column in _columns(part, cells, list(self.types)):
-            convert = Converter(
-                name,
-                self.types[name],
-                self.dataset.source,
-                part.style if len(column.values) > column.values.null_count else None,
-                part.boxed,
-                self.guessed,
-                bool(self.dataset.declared(name)),
-                self.needs.get(name),
-                self.usual_delimiter,
-            )
+        part, source, columns = shard.part, self.dataset.source, {}
+        style, training = part.style or Style(), self.usual_delimiter is None
+        usual = self.dataset.style.delimiter if self.usual_delimiter is None else self.usual_delimiter
+        for name, own, column in _columns(part, cells, list(self.types)):
+            found, declared = self.types[name], bool(self.dataset.declared(name))
+            spelling = style.spelling(own, found, source, usual, training)
+            parser = Parser(name, found, spelling, self.needs.get(name), declared, training, self.guessed)
+            from_text = part.style is not None and len(column.values) > column.values.null_count
             try:
-                columns[name] = convert(column)
+                parser.doubt_guess(own in cells.mixed and not declared)
+                columns[name] = Converter(parser, source.missing, from_text, part.boxed)(column)
             except BadValue as bad:
                 # A guess that fails is made again from all rows, so nobody reads its place.
                 place = part.name if self.guessed or not cells.rows else locate(bad.row)

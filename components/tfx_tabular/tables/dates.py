@@ -17,7 +17,7 @@ _NAME = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<y>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:t|,? +)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d{1,6})\d*)?)? ?(?P<half>[ap]m)?"
+    r"(?:(?:t|:|,? +)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d{1,6})\d*)?)? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zH>\d\d):?(?P<zM>\d\d)?)?)?"
 )
 _EITHER_ORDER = rf"(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/]{_YEAR}"
@@ -29,8 +29,8 @@ _FORMS = [
     rf"{_WEEKDAY}{_DAY}[- /]?{_NAME}[- /,]*{_YEAR}",
     rf"{_WEEKDAY}{_NAME}[- ]{_DAY}[-, ]+{_YEAR}",
 ]
-# Only a column known to hold dates reads digits alone as one.
-_COMPACT = r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)"
+# Only a column known to hold dates reads digits alone, or a month without a day, as one.
+_IF_KNOWN = [r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)", r"(?P<y>\d{4})-(?P<m>\d\d)(?P<d>)"]
 _UNIX_SECONDS = r"^\d{9,10}$"
 _NO_DATE = np.iinfo(np.int64).min
 
@@ -49,7 +49,7 @@ class Dates:
         left = np.flatnonzero(
             (lengths >= 6) & (lengths <= 60) & matches(values, r"\d\d" if known else r"\d.*[-/. ]|[-/. ].*\d")
         )
-        for form in [*_FORMS, _COMPACT] if known else _FORMS:
+        for form in _FORMS + _IF_KNOWN if known else _FORMS:
             if not len(left):
                 break
             found = pc.extract_regex(pc.ascii_lower(values.take(left)), f"^{form}{_TIME}$")
@@ -73,10 +73,13 @@ class Dates:
         """Values such as 01/02/2024, which the order decides."""
         return (self.dmy != _NO_DATE) & (self.mdy != _NO_DATE) & (self.dmy != self.mdy)
 
-    def shown_orders(self) -> set[str]:
-        """The orders that some value cannot be read without."""
+    def one_way(self) -> dict[str, Array]:
+        """For each order, the values that cannot be read without it."""
         dmy, mdy = self.dmy != _NO_DATE, self.mdy != _NO_DATE
-        return {order for order, only in (("dmy", dmy > mdy), ("mdy", mdy > dmy)) if only.any()}
+        return {"dmy": dmy > mdy, "mdy": mdy > dmy}
+
+    def shown_orders(self) -> set[str]:
+        return {order for order, needs_it in self.one_way().items() if needs_it.any()}
 
     def values(self, order: str) -> pa.Array:
         chosen = self.dmy if order == "dmy" else self.mdy
@@ -95,6 +98,7 @@ def _microseconds(fields: pa.StructArray, swapped: bool) -> Array:
         month = to_numpy(pc.index_in(names, pa.array(_MONTHS, STRING))) + 1
     else:
         month = number(fields.field("m"))
+    day = np.where(flags(pc.equal(fields.field("d"), "")), 1, day)
     if swapped:
         day, month = month, day
     # Two-digit years follow POSIX: 69 is 1969, and 68 is 2068.

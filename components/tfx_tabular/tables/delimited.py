@@ -1,9 +1,11 @@
 """CSV and TSV. Arrow parses each block; one that it cannot take is tidied first, or refused with the reason."""
 
+import collections
 import csv
 import io
 import itertools
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,13 +18,16 @@ from tfx_tabular.tables.arrays import Array, flags, string_buffers, whole
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dialect import Record
 from tfx_tabular.tables.layout import Expected, find_layout
-from tfx_tabular.tables.limits import MAX_ROW_BYTES
 from tfx_tabular.tables.part import SHARD_BYTES, Cells, Part
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.streams import Block, Content, arrow_input
 from tfx_tabular.tables.types import STRING
 
+# Arrow parses this much at a time, which stays in the processor's cache while its columns are converted.
+_STEP = 1 << 20
 _CODED = pa.dictionary(pa.int32(), STRING)
+# Arrow fails on a row that outgrows its steps, which keeps rows under the limit. Wider tables take larger steps.
+_WIDE = 1 << 10
 _TOTAL = re.compile(rb'[,;\t| "]*((?:grand )?totals?|sum):?"? *[,;\t|]', re.IGNORECASE)
 
 
@@ -50,9 +55,11 @@ class Delimited(Part):
         wanted = [name for name in self.layout.names if name] if columns is None else list(columns)
         data = self.content.load(payload)
         cells = None
+        if len(self.layout.names) > _WIDE:
+            self.content.check_rows(payload.start, data, self.layout.dialect.cut)
         if self.layout.dialect.is_regular(data):
             try:
-                cells = self._parse(data, wanted, self.layout.dialect.quoted, 1 << 23)
+                cells = self._parse(data, wanted, self.layout.dialect.quoted, _STEP)
             except pa.ArrowInvalid:
                 cells = None
         if cells is None:
@@ -64,7 +71,7 @@ class Delimited(Part):
             )
         assert cells is not None
         if payload.last and cells.rows:
-            self._check_total(payload, data)
+            self._check_footer(payload, data)
         return cells
 
     def _parse(self, data: bytes | memoryview, wanted: list[str], quoted: bool, step: int) -> Cells | None:
@@ -103,12 +110,11 @@ class Delimited(Part):
         names = self.layout.names
         width = max(position for position, name in enumerate(names, 1) if name or position == 1)
         spare = [position for position, name in enumerate(names[:width]) if name is None]
+        self.content.check_rows(block.start, self.content.load(block), self.layout.dialect.cut)
         out = io.StringIO()
         writer = csv.writer(out, delimiter=self.layout.dialect.delimiter, quoting=csv.QUOTE_ALL)
         for row, record in enumerate(self._records(block)):
             cells = record.cells
-            if record.end - record.start > MAX_ROW_BYTES:
-                raise self.content.too_long(self.content.line_at(block.start) + record.line)
             if not record.well_quoted:
                 problem = "a quotation mark is not closed, or text follows a closing one"
                 hint = "Correct the row. If quotation marks are ordinary text in this file, pass --quote none."
@@ -117,6 +123,8 @@ class Delimited(Part):
                 found = max(record.width, min(len(cells), width))
                 problem = f"has {plural(found, 'cell')}, but the table has {plural(width, 'column')}"
                 hint = "Correct the row, or skip it with --comment. If the header is elsewhere, pass --header LINE."
+                if not row and block.start == self.layout.start and found > width:
+                    hint = "If the header lacks a name, as R leaves out that of the row names, add it. " + hint
                 shown = quote(self.layout.dialect.delimiter.join(cells))
                 raise DataError(f"{self._place(block, row, record)} {problem}: {shown}.", hint)
             if value := next((cells[position] for position in spare if cells[position].strip()), None):
@@ -125,17 +133,27 @@ class Delimited(Part):
             writer.writerow([*cells[:width], *[""] * (len(names) - width)])
         return out.getvalue().encode()
 
-    def _check_total(self, block: Block, data: memoryview) -> None:
-        """A last row that sums up the others would pass for data."""
-        tail = bytes(data[-(1 << 16) :]).rstrip(b",;\t| \r\n")
-        earlier, _, last = tail.replace(b"\r", b"\n").rpartition(b"\n")
+    def _check_footer(self, block: Block, data: memoryview) -> None:
+        """A last row that sums up the others, or a note below the table, would pass for data."""
+        first = self.layout.names[0]
+        tail = re.sub(rb"\r\n?", b"\n", bytes(data[-(1 << 16) :])).rstrip(b",;\t| \n")
+        earlier, parted, last = tail.rpartition(b"\n")
+        if first in self._declared_text or not (parted or block.start > self.layout.start):
+            return
         total = _TOTAL.match(last)
-        if total and earlier and total[1] not in earlier and self.layout.names[0] not in self._declared_text:
-            *_, (row, record) = enumerate(self._records(block))
-            if record.cells[0].strip().startswith(total[1].decode()):
-                word, first = total[1].decode(), self.layout.names[0]
-                hint = f"Skip it with --comment {word}. If it is data, keep it with --types '{first}=text'."
-                raise DataError(f"{self._place(block, row, record)} looks like a row of totals.", hint)
+        total = total if total and total[1] not in earlier else None
+        set_apart = parted and not earlier.rpartition(b"\n")[2].strip(b",;\t| ") and len(self.layout.names) > 2
+        if not (total or set_apart):
+            return
+        ((row, record),) = collections.deque(enumerate(self._records(block)), 1)
+        words = record.cells[0].split()
+        if (total and words and total[1].decode().startswith(words[0].rstrip(":"))) or (
+            record.filled == 1 and words[1:]
+        ):
+            mark = shlex.quote('"' * last.startswith(b'"') + words[0])
+            hint = f"Skip it with --comment {mark}. If it is data, keep it with --types '{first}=text'."
+            kind = "a row of totals" if total else "a note below the table"
+            raise DataError(f"{self._place(block, row, record)} looks like {kind}.", hint)
 
     def place(self, shard: int, row: int) -> str:
         block = next(itertools.islice(self.payloads(), shard, None))

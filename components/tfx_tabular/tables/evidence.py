@@ -1,22 +1,32 @@
-"""Decide a column's type from evidence, which is gathered a shard at a time and merges in any order."""
+"""Evidence of a column's type, which is gathered a shard at a time and merges in any order."""
 
 import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.tables import types
 from tfx_tabular.tables.arrays import Array, is_missing, matches, nulled
-from tfx_tabular.tables.cells import GAPS, NO, YES, Style, among, only
+from tfx_tabular.tables.cells import GAPS, among
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dates import Dates
 from tfx_tabular.tables.numerals import Numerals, is_code, read_plain
-from tfx_tabular.tables.types import ANYTHING, BOOLEAN, CATEGORY, DATE, INTEGER, NESTED, NUMBER, TEXT, ColumnType
+from tfx_tabular.tables.style import Style
+from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NESTED, NUMBER, TEXT
 
 # Sets of values stop growing at this size, which then means "many".
 MANY = 21
+# Up to this many different words among numbers or dates are taken for mistakes.
+FEW_WORDS = 3
+_GLANCE = 256
+# Matches every number, date and boolean, and little else.
+_VALUE_LIKE = (
+    r"(?i)^([^a-z]*|[-+.,\d]+e[-+]?\d+|[-+]?inf(inity)?|true|false)$|^\d+[-/.]\d+[-/.]\d"
+    r"|(^|[^a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d\d?"
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,13 @@ def survey_typed(column: Column, boxed: bool) -> Evidence:
         dates=count * (kind == DATE),
         booleans=count * (kind == BOOLEAN),
         words=count * (kind in (TEXT, NESTED)),
-        signs=_seen(list=listed, fraction=kind == NUMBER, nested=kind == NESTED, typed_text=kind == TEXT),
+        signs=_seen(
+            list=listed,
+            fraction=kind == NUMBER,
+            nested=kind == NESTED,
+            typed_text=kind == TEXT,
+            typed_value=kind != TEXT,
+        ),
         stored=frozenset([str(arrow) if own else ""]),
     )
 
@@ -95,7 +111,8 @@ def survey_text(column: Column, style: Style) -> Evidence:
         file_orders=frozenset(filter(None, [style.date_order])),
     )
     if read_plain(values, as_integers=True) is not None:
-        return dataclasses.replace(base, numbers=int(weights.sum()), some_numbers=_some(values))
+        short = _seen(not_hash=not matches(values, r"^\d{8,}$").all())
+        return dataclasses.replace(base, numbers=int(weights.sum()), signs=short, some_numbers=_some(values))
     gap = among(values, GAPS)
     numerals = Numerals.read(values)
     number = numerals.point | numerals.comma
@@ -131,92 +148,21 @@ def survey_text(column: Column, style: Style) -> Evidence:
 
 
 def _some(values: pa.Array) -> frozenset[str]:
-    return frozenset(pc.utf8_slice_codeunits(pc.unique(values)[:MANY], 0, 40).to_pylist())
+    return frozenset(pc.unique(pc.utf8_slice_codeunits(values, 0, 40))[:MANY].to_pylist())
 
 
-def _strays(evidence: Evidence, majority: int) -> bool:
-    """Whether the values outside the majority's kind look like mistakes, and not like the column's content."""
-    others = evidence.values - majority
-    if not others:
-        return True
-    if others > majority or "typed_text" in evidence.signs:
-        return others <= majority
-    # One number, or two beside a phrase, do not make a column of numbers.
-    if majority < 2 or (majority == 2 and any(" " in word for word in evidence.some_words)):
+def may_be_typed(column: Column) -> bool:
+    """Whether cells could belong to a column of numbers, dates or booleans, although its first rows hold words.
+
+    It looks at a spread of the rows and of the distinct values, and errs towards yes.
+    """
+    rows, distinct = (np.arange(0, size, size // _GLANCE + 1) for size in (column.size, len(column.values)))
+    values = column.values.take(rows if column.codes is None else np.append(column.codes[rows], distinct)).drop_null()
+    values = values.filter(~among(values, GAPS))
+    like = matches(values, _VALUE_LIKE)
+    if not like.any() or (like.mean() < 0.2 and len(pc.unique(values.filter(~like))) > FEW_WORDS):
         return False
-    if majority == evidence.numbers and "not_hash" not in evidence.signs:
+    found = survey_text(Column(values), Style())
+    if "code" in found.signs or found.words == found.values:
         return False
-    # Levels such as 0, 1, 2, 3+.
-    few = len(evidence.some_words) + len(evidence.some_numbers) < MANY and majority == evidence.numbers
-    if few and others >= 10 and (others >= 0.2 * evidence.values or "digitless" not in evidence.signs):
-        return False
-    return len(evidence.some_words) <= 3 or others <= 0.05 * evidence.values
-
-
-def _kind(evidence: Evidence, need: str | None, settled: dict[str, str | None]) -> str:
-    signs = evidence.signs
-    if "nested" in signs:
-        return NESTED
-    if need == DATE:
-        return DATE
-    if not evidence.values:
-        return NUMBER if need == NUMBER else TEXT
-    typed = bool(evidence.stored - {""})
-    if need == TEXT and not typed:
-        return TEXT
-    counts = {NUMBER: evidence.numbers, DATE: evidence.dates, BOOLEAN: evidence.booleans}
-    kind = max(counts, key=lambda name: counts[name])
-    if need == NUMBER and "typed_text" not in signs:
-        return BOOLEAN if kind == BOOLEAN else DATE if counts[DATE] == evidence.values else NUMBER
-    if not counts[kind] or "code" in signs or not _strays(evidence, counts[kind]):
-        return TEXT
-    if need in (CATEGORY, ANYTHING):
-        doubt = ("either_comma" in signs and not settled["decimal"]) or (
-            "either_order" in signs and not settled["order"]
-        )
-        if doubt or counts[kind] < evidence.values or (need == CATEGORY and kind == DATE and not typed):
-            return TEXT
-    return kind
-
-
-def decide(
-    evidence: Evidence, declared: str | None, need: str | None, decimal: str | None, order: str | None
-) -> ColumnType:
-    """A stray word does not change the type: it is refused, with its place, when the column is converted."""
-    decimal = decimal or only(evidence.marks or evidence.file_marks)
-    # Where rows disagree, either order will do: converting then names a row that does not fit.
-    order = order or min(evidence.orders, default=None) or only(evidence.file_orders)
-    kind = declared or _kind(evidence, need, {"decimal": decimal, "order": order})
-    marks = {decimal} if decimal else evidence.marks or {"."}
-    fractions = {"fraction"} | {"fraction_if_point" if mark == "." else "fraction_if_comma" for mark in marks}
-    if kind == NUMBER and not declared and evidence.numbers and not fractions & evidence.signs:
-        kind = INTEGER
-    stored = only(evidence.stored) or None
-    if stored and types.kind_of(ColumnType(kind, stored=stored).written) != kind:
-        stored = None
-    return ColumnType(
-        kind,
-        is_list="list" in evidence.signs,
-        stored=stored,
-        decimal=decimal if kind in (INTEGER, NUMBER) else None,
-        date_order=order if kind == DATE else None,
-        no_yes=_no_yes(evidence) if kind == TEXT and not declared and need != TEXT else (),
-    )
-
-
-def _no_yes(evidence: Evidence) -> tuple[str, ...]:
-    no, yes = ([word for word in sorted(evidence.some_words) if word.lower() == side] for side in (NO[1], YES[1]))
-    if no and yes and len(no) + len(yes) == len(evidence.some_words) and evidence.words == evidence.values:
-        return max(no, key=str.istitle), max(yes, key=str.istitle)
-    return ()
-
-
-def is_settled(evidence: Evidence, found: ColumnType, need: str | None) -> bool:
-    """Whether a type guessed from the first rows can stand, as long as the other rows convert to it."""
-    if not evidence.values:
-        return need == TEXT
-    if found.kind != TEXT or need == TEXT or "typed_text" in evidence.signs or "code" in evidence.signs:
-        return True
-    if evidence.words < evidence.values:
-        return need in (CATEGORY, ANYTHING) and evidence.words > 0 or len(evidence.some_words) == MANY
-    return True
+    return found.words < 0.8 * found.values or len(found.some_words) <= FEW_WORDS

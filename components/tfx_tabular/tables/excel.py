@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from tfx_tabular.tables import files
 from tfx_tabular.tables.delimited import Delimited
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.limits import MAX_EXPANSION, expands_too_far
+from tfx_tabular.tables.numerals import unambiguous
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.streams import Content
 
@@ -22,7 +24,7 @@ from tfx_tabular.tables.streams import Content
 def open_workbook(path: str, source: Source, expected: Expected) -> Delimited:
     packed = files.read(path)
     try:
-        sheets = _sheets(path, packed, source.sheet)
+        sheets = _sheets(path, packed, source)
     except DataError:
         raise
     # A damaged workbook fails in the zip, XML or spreadsheet layer, each with errors of its own.
@@ -34,43 +36,62 @@ def open_workbook(path: str, source: Source, expected: Expected) -> Delimited:
     return Delimited(Content(path, held=next(iter(sheets.values()), b"")), settings, expected)
 
 
-def _sheets(path: str, packed: bytes, chosen: str | None) -> dict[str, bytes]:
-    if expands_too_far(len(packed), sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(packed)).infolist())):
+def _sheets(path: str, packed: bytes, source: Source) -> dict[str, bytes]:
+    """The chosen sheet, or all visible ones that hold anything."""
+    archive = zipfile.ZipFile(io.BytesIO(packed))
+    if "[Content_Types].xml" not in archive.namelist():
+        raise DataError(f"{path} is a zip archive, but not an Excel workbook.", "Unpack it, or save it as .xlsx.")
+    if expands_too_far(len(packed), sum(item.file_size for item in archive.infolist())):
         raise DataError(f"{path} unpacks to more than {MAX_EXPANSION} times its size, which is the limit.")
     with warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(io.BytesIO(packed), read_only=True, data_only=True)
-        if chosen and chosen not in book.sheetnames:
-            raise DataError(f"{path} has no sheet {quote(chosen)}.", nearest(chosen, book.sheetnames))
-        sheets = [book[chosen]] if chosen else [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        texts = {sheet.title: _as_text(path, sheet, len(packed)) for sheet in sheets}
+        book = openpyxl.load_workbook(io.BytesIO(packed), read_only=True)
+        if source.sheet and source.sheet not in book.sheetnames:
+            raise DataError(f"{path} has no sheet {quote(source.sheet)}.", nearest(source.sheet, book.sheetnames))
+        titles = [source.sheet] if source.sheet else [it.title for it in book.worksheets if it.sheet_state == "visible"]
+        texts = {title: _as_text(path, packed, book[title], source.decimal or ".") for title in titles}
     return {title: text for title, text in texts.items() if text}
 
 
-def _as_text(path: str, sheet: Any, packed_size: int) -> bytes:
+def _rows(path: str, packed: bytes, sheet: Any) -> Iterator[list[Any]]:
+    """The cells, with each formula's stored result in its place."""
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
-    rows, cells, filled = [], 0, 0
-    for row in sheet.iter_rows():
-        texts = [_cell_text(cell) for cell in row]
+    results = None
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        if results is None and any(cell.data_type == "f" for cell in row):
+            computed = openpyxl.load_workbook(io.BytesIO(packed), read_only=True, data_only=True)[sheet.title]
+            computed.reset_dimensions()
+            results = computed.iter_rows(min_row=number)
+        cells = row if results is None else next(results)
+        for cell, result in zip(row, cells, strict=True):
+            if cell.data_type == "f" and result.value is None and result.data_type != "str":
+                problem = f"{path}, sheet {quote(sheet.title)}: the formula in {cell.coordinate} has no stored result."
+                raise DataError(problem, "Open the workbook in a spreadsheet program, and save it again.")
+        yield cells
+
+
+def _as_text(path: str, packed: bytes, sheet: Any, decimal: str) -> bytes:
+    rows, cells, letters, width, filled = [], 0, 0, 0, 0
+    for row in _rows(path, packed, sheet):
+        texts = [_cell_text(cell, decimal) for cell in row]
         while texts and not texts[-1]:
             texts.pop()
         rows.append(texts)
-        cells, filled = cells + len(row), filled + bool(texts)
-        if expands_too_far(packed_size, 32 * cells):
-            break
-    width = max(map(len, rows), default=0)
-    if expands_too_far(packed_size, 32 * max(cells, width * filled // 8)):
-        raise DataError(f"{path}: sheet {quote(sheet.title)} spans too many empty cells.", "Save it as CSV.")
+        cells, width, filled = cells + len(row) + 1, max(width, len(texts)), filled + bool(texts)
+        # A workbook leaves empty cells out, and holds a repeated text once.
+        letters += sum(map(len, texts))
+        if expands_too_far(len(packed), max(32 * cells, 4 * width * filled, letters)):
+            problem = f"{path}: sheet {quote(sheet.title)} spreads to more than {MAX_EXPANSION} times the file's size"
+            raise DataError(f"{problem}, which is the limit.", "Delete its unused rows and columns, or save it as CSV.")
     out = io.StringIO()
     csv.writer(out).writerows(row and row + [""] * (width - len(row)) for row in rows)
     return out.getvalue().encode() if width else b""
 
 
-def _cell_text(cell: Any) -> str:
+def _cell_text(cell: Any, decimal: str) -> str:
     value = cell.value
-    if value is None:
-        return ""
     if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
         return str(value).zfill(len(cell.number_format))
-    # A number cell is never ambiguous, so its text must not be either: 1.234 could mean a thousand.
-    return f"{value}0" if type(value) is float and re.search(r"\.\d{3}$", str(value)) else str(value)
+    if type(value) is float:
+        return unambiguous(value).replace(".", decimal)
+    return "" if value is None else str(value)

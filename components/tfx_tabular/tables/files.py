@@ -19,7 +19,9 @@ from tfx_tabular.errors import DataError, TabularError
 PathLike: TypeAlias = "str | os.PathLike[str]"
 
 # What lies beside the data in a folder without being data.
-_NOT_DATA = re.compile(r"^([._]|~\$|readme|licen[cs]e)|\.(md|names|crc|ya?ml|py|ipynb)$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"^([._]|~\$|(readme|licen[cs]e)(\.txt)?$)|\.(md|names|crc|ya?ml|py|ipynb)$", re.IGNORECASE)
+# What Spark and Excel leave beside their files, which even a glob does not mean.
+_MARKER = re.compile(r"(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\d+|~\$[^/]*)$")
 
 
 def is_remote(path: str) -> bool:
@@ -90,7 +92,8 @@ def expand(patterns: Iterable[PathLike]) -> list[str]:
     """The files that some paths, folders and globs name, with day-2 before day-10."""
     paths: list[str] = []
     for pattern in (os.fspath(given) for given in patterns):
-        matches = [pattern] if exists(pattern) else sorted(_glob(pattern), key=_natural_order)
+        matches = [pattern] if exists(pattern) else [it for it in _glob(pattern) if not _MARKER.search(it)]
+        matches.sort(key=_natural_order)
         if not matches:
             raise DataError(f"{pattern}: no such file.", "Check the path; it may be a file, a folder or a glob.")
         found = [path for match in matches for path in (_data_in(match) if is_folder(match) else [match])]

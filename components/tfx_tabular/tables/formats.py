@@ -22,6 +22,10 @@ def unpacked(path: str) -> Content:
     return Content(path, gzipped=Content(path).head(3) == b"\x1f\x8b\x08")
 
 
+def is_empty(path: str) -> bool:
+    return not unpacked(path).head(1)
+
+
 def open_part(path: str, source: Source, expected: Expected) -> Part:
     # Each reader is imported on use, to keep the command line quick to start.
     content = unpacked(path)
@@ -29,18 +33,20 @@ def open_part(path: str, source: Source, expected: Expected) -> Part:
     for magic, kind in _OTHER_FORMATS.items():
         if head.startswith(magic):
             raise DataError(f"{path} is {kind}.", "Save it as CSV (plain or gzipped), Parquet, JSON Lines or .xlsx.")
-    if head.startswith(b"PAR1") and not content.gzipped or path.lower().endswith(".parquet"):
+    if content.gzipped and head.startswith((b"PAR1", b"PK\x03\x04")):
+        raise DataError(f"{path} is a gzipped Parquet file or workbook.", "Unpack it first.")
+    if head.startswith(b"PAR1") or path.lower().endswith(".parquet"):
         from tfx_tabular.tables.parquet import Parquet
 
         return Parquet(path)
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(b"PK\x03\x04") or (path.lower().endswith(".xlsx") and b"\0" in head):
         from tfx_tabular.tables.excel import open_workbook
 
         return open_workbook(path, source, expected)
     if b"\0\0\0" in head[:8] or "tfrecord" in path.lower().rpartition("/")[2]:
         from tfx_tabular.tables.tfrecord import TFRecords, starts_a_record
 
-        if not head or starts_a_record(head):
+        if starts_a_record(head) or re.search(r"[._]tfrecords?(-[\w-]+)?(\.gz)?$", path, re.IGNORECASE):
             return TFRecords(content)
     content = Content(path, content.gzipped, None if source.encoding in ("utf-8", "utf-8-sig") else source.encoding)
     start = content.head(256).removeprefix(b"\xef\xbb\xbf").lstrip()

@@ -49,9 +49,12 @@ class Numerals:
         """Values such as 1,234, which the decimal mark decides."""
         return self.point & self.comma & matches(self.tidy, "[.,]")
 
+    def one_way(self) -> dict[str, Array]:
+        """For each decimal mark, the values that cannot be read without it."""
+        return {".": self.point > self.comma, ",": self.comma > self.point}
+
     def shown_marks(self) -> set[str]:
-        """The decimal marks that some value cannot be read without."""
-        return {mark for mark, only in ((".", self.point > self.comma), (",", self.comma > self.point)) if only.any()}
+        return {mark for mark, needs_it in self.one_way().items() if needs_it.any()}
 
     def digits(self, decimal: str) -> pa.Array:
         """Each value in a program's spelling, or null where it is not a number."""
@@ -76,6 +79,12 @@ def _tidy(values: pa.Array) -> pa.Array:
         values = pc.replace_substring_regex(values, pattern, rewrite)
     grouped = pc.match_substring_regex(values, rf"^[+-]?[1-9]\d{{0,2}}({_GAP}\d{{3}})+([.,]\d+)?$")
     return pc.if_else(grouped, pc.replace_substring_regex(values, _GAP, ""), values)
+
+
+def unambiguous(value: float) -> str:
+    """A number as text that shows its decimal mark: 1.234 could mean a thousand, and 1.2340 cannot."""
+    spelled = str(value)
+    return f"{spelled}0" if spelled[-4:-3] == "." and "e" not in spelled else spelled
 
 
 def is_code(values: pa.Array, zeros: bool = True) -> Array:

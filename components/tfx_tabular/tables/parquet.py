@@ -8,10 +8,15 @@ import pyarrow.parquet as pq
 
 from tfx_tabular.errors import DataError
 from tfx_tabular.tables import files
+from tfx_tabular.tables.limits import MAX_EXPANSION, MAX_NESTING, expands_too_far
 from tfx_tabular.tables.part import SAMPLE_ROWS, SHARD_BYTES, SHARD_ROWS, Cells, Part, check_names
 
 # A row group larger than this is streamed, and not loaded whole.
 _LARGE_ROWS, _LARGE_BYTES = 16 * SHARD_ROWS, 32 * SHARD_BYTES
+
+
+def _is_deeper(arrow: pa.DataType, levels: int) -> bool:
+    return any(not levels or _is_deeper(arrow.field(at).type, levels - 1) for at in range(arrow.num_fields))
 
 
 class Parquet(Part):
@@ -26,6 +31,10 @@ class Parquet(Part):
             self._coded = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
         self.names = [name for name in schema.names if not name.startswith("__index_level_")]
         check_names(path, self.names)
+        if any(_is_deeper(field.type, MAX_NESTING) for field in schema):
+            raise DataError(f"{path} has a column nested deeper than {MAX_NESTING} levels, which is the limit.")
+        if expands_too_far(files.info(path).size, sum(size for _, size in self._groups)):
+            raise DataError(f"{path} unpacks to more than {MAX_EXPANSION} times its size, which is the limit.")
 
     @property
     def rows(self) -> int:

@@ -1,15 +1,16 @@
 """A part is one file or frame of a dataset. It is read in shards, which are independent of each other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from tfx_tabular.errors import DataError, quote
-from tfx_tabular.tables.cells import Style
+from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.limits import MAX_COLUMNS
+from tfx_tabular.tables.style import Style
 
 SHARD_BYTES = 8 << 20
 SHARD_ROWS = 1 << 17
@@ -21,6 +22,8 @@ class Cells(NamedTuple):
 
     columns: dict[str, pa.Array | pa.ChunkedArray]
     rows: int
+    mixed: Mapping[str, pa.Array] = {}
+    """For a column that is given as text because it mixes text with other values: those others."""
 
 
 class Part(ABC):
@@ -45,8 +48,13 @@ class Part(ABC):
         """The first rows, to guess types from."""
         for payload in self.payloads():
             cells = self.read(payload, columns)
-            return Cells({name: it[:SAMPLE_ROWS] for name, it in cells.columns.items()}, min(cells.rows, SAMPLE_ROWS))
+            columns_cut = {name: it[:SAMPLE_ROWS] for name, it in cells.columns.items()}
+            return Cells(columns_cut, min(cells.rows, SAMPLE_ROWS), cells.mixed)
         return Cells({}, 0)
+
+    def has_key(self, column: str) -> bool:
+        """Whether it has this column. Where records bring their own keys, the first ones are asked."""
+        return fold(column) in map(fold, self.sample([column]).columns if self.names is None else self.names)
 
     def place(self, shard: int, row: int) -> str:
         """Where a shard's row is. Only errors ask, so it counts the earlier rows by reading them again."""

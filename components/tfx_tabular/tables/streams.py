@@ -97,6 +97,14 @@ class Content:
         if length >= MAX_ROW_BYTES:
             raise self.too_long(self.line_at(start))
 
+    def check_rows(self, start: int, data: bytes | memoryview, cut: Callable[[bytes], int]) -> None:
+        """Refuse a block that holds a row past the limit."""
+        at = 0
+        while len(data) - at > MAX_ROW_BYTES:
+            if not (length := cut(bytes(data[at : at + MAX_ROW_BYTES]))):
+                raise self.too_long(self.line_at(start + at))
+            at += length
+
     def too_long(self, line: int) -> DataError:
         problem = f"{self.path}, line {line:,}: the row is longer than {MAX_ROW_BYTES >> 20} MB, which is the limit."
         return DataError(problem, "Look for a quotation mark that is never closed.")
@@ -109,11 +117,12 @@ class Content:
 
     def line_at(self, offset: int) -> int:
         """The number of the line that holds a byte."""
-        feeds = returns = 0
+        line, last = 1, b""
         with self._open() as read:
             while offset > 0 and (data := read(min(offset, 8 << 20))[:offset]):
-                feeds, returns, offset = feeds + data.count(b"\n"), returns + data.count(b"\r"), offset - len(data)
-        return (feeds or returns) + 1
+                line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
+                last, offset = data[-1:], offset - len(data)
+        return line
 
     def decode(self, data: bytes | memoryview, start: int) -> str:
         try:

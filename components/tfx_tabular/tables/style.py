@@ -1,0 +1,84 @@
+"""How a text file spells its numbers and dates. This is settled once for a file, never a block at a time."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_tabular.tables.arrays import nulled
+from tfx_tabular.tables.cells import GAPS, only
+from tfx_tabular.tables.dates import Dates
+from tfx_tabular.tables.numerals import Numerals
+from tfx_tabular.tables.source import Source
+from tfx_tabular.tables.types import STRING, ColumnType
+
+_MARKED = re.compile(r"\d[.,/-]|[.,]\d")
+_NOTHING = {"", *GAPS}
+
+
+class Spelling(NamedTuple):
+    decimal: str | None = None
+    date_order: str | None = None
+    true_false: bool = False
+    """Whether it has TRUE and FALSE, as a spreadsheet may save a column of 1 and 0."""
+    doubts_points: bool = False
+    """Whether 1.234 may be a thousand. Otherwise it is taken for a program's own spelling."""
+
+
+@dataclass(frozen=True)
+class Style:
+    """What the first rows of a file show: across all its columns, and for each."""
+
+    delimiter: str = ""
+    decimal: str | None = None
+    date_order: str | None = None
+    columns: Mapping[str, Spelling] = field(default_factory=dict)
+    literal_quotes: bool = False
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Iterable[str]], delimiter: str, literal_quotes: bool) -> "Style":
+        cells = {name: {cell.strip().lower() for cell in column} - _NOTHING for name, column in columns.items()}
+        marked = list({cell for held in cells.values() for cell in held if len(cell) < 40 and _MARKED.search(cell)})
+        marks, orders = _shown(marked)
+        shown = {}
+        for name, held in cells.items():
+            # A number inside a column of text says nothing about the file.
+            if 2 * sum(cell[0].isalpha() for cell in held) <= len(held):
+                decimal, order = (only({found[it] for it in held if it in found}) for found in (marks, orders))
+                shown[name] = Spelling(decimal, order)
+            elif held <= {"true", "false"}:
+                shown[name] = Spelling(true_false=True)
+        decimal = only({it.decimal for it in shown.values() if it.decimal})
+        order = only({it.date_order for it in shown.values() if it.date_order})
+        return cls(delimiter, decimal, order, {name: it for name, it in shown.items() if any(it)}, literal_quotes)
+
+    def spelling(self, column: str, found: ColumnType, source: Source, usual: str, training: bool) -> Spelling:
+        """How to read a column. The decimal mark of training carries over only to files with its `usual` delimiter."""
+        own = self.columns.get(column, Spelling())
+        # In training the type rests on all of this column's values. Later, what the file itself shows counts for more.
+        step = 1 if training else -1
+        marks = (found.decimal if self.delimiter == usual else None, self.decimal)[::step]
+        orders = (found.date_order, self.date_order)[::step]
+        return Spelling(
+            source.decimal or own.decimal or marks[0] or marks[1],
+            source.date_order or own.date_order or orders[0] or orders[1],
+            own.true_false and not training,
+            self.delimiter == ";" or found.decimal == ",",
+        )
+
+
+def _shown(cells: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The cells that can be read with one decimal mark only, and in one date order only."""
+    if not cells:
+        return {}, {}
+    values = pa.array(cells, STRING)
+    numerals = Numerals.read(values)
+    dates = Dates.read(nulled(values, numerals.point | numerals.comma))
+    marks, orders = (
+        {cells[at]: way for way, needs_it in found.items() for at in np.flatnonzero(needs_it)}
+        for found in (numerals.one_way(), dates.one_way())
+    )
+    return marks, orders
