@@ -6,7 +6,8 @@ from tfx.utils import path_utils
 from tfx_tabular import stored
 from tfx_tabular.artifacts import examples
 from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
-from tfx_tabular.audit.findings import Audited, audit
+from tfx_tabular.audit.findings import audit
+from tfx_tabular.audit.subject import Audited
 from tfx_tabular.tables import files
 
 
@@ -33,4 +34,9 @@ class Executor(TabularExecutor):
         files.write(f"{one['blessing'].uri}/{'BLESSED' if blessed else 'NOT_BLESSED'}", b"")
         one["blessing"].set_int_custom_property("blessed", int(blessed))
         one["blessing"].set_int_custom_property("current_model_id", model.id)
+        if "evaluator_blessing" in one:
+            # On Kubeflow a resolver finds the model by its name, which only Evaluator's blessing is given.
+            named = one["evaluator_blessing"].get_string_custom_property("current_model_id")
+            if named:
+                one["blessing"].set_string_custom_property("current_model_id", named)
         one["blessing"].set_string_custom_property("current_model", model.uri)

@@ -4,7 +4,7 @@ import base64
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,9 @@ from tfx_tabular.tables.dataset import Dataset, Rows
 from tfx_tabular.tables.examples import Examples, Stored, boxed, example_column
 from tfx_tabular.tables.hashing import hash_rows
 
+# Keeps the row count of a shard that has no features.
+_ROW = "\0"
+
 
 @dataclass
 class Scan:
@@ -25,7 +28,7 @@ class Scan:
     not_finite: Counter[str] = field(default_factory=Counter)
     """For each feature, the rows that hold NaN or infinity."""
     classless: int = 0
-    """Rows whose label is a one-hot of zeros, a negative id, or absent."""
+    """Rows whose label is a one-hot of zeros, an id of no class, or absent."""
 
     @property
     def total(self) -> int:
@@ -34,26 +37,33 @@ class Scan:
 
 @dataclass(frozen=True)
 class _Faults:
-    class_label: str | None
+    label: str | None
+    classes: int
 
     def __call__(self, shard: Examples) -> dict[str, Any]:
-        floats = {
-            name: it
-            for name, array in shard.columns.items()
-            if pa.types.is_floating((it := Column.of(array)).values.type)
+        columns = _columns(shard)
+        not_finite = {
+            name: len(column.rows_with(~np.isfinite(numbers(column.values))))
+            for name, column in columns.items()
+            if pa.types.is_floating(column.values.type)
         }
-        not_finite = {name: len(it.rows_with(~np.isfinite(numbers(it.values)))) for name, it in floats.items()}
-        classless = 0
-        if self.class_label in shard.columns:
-            label = Column.of(shard.columns[self.class_label])
-            totals = sums(label.row_ids, label.spread(numbers(label.values)), shard.rows)
-            classless = int(np.where(label.lengths == 1, totals < 0, totals == 0).sum())
+        classless = self._classless(columns.get(self.label), shard.rows) if self.label and self.classes else 0
         return {"key": shard.key, "rows": shard.rows, "not_finite": not_finite, "classless": classless}
 
+    def _classless(self, label: Column | None, rows: int) -> int:
+        if label is None:
+            return rows
+        totals = sums(label.row_ids, label.spread(numbers(label.values)), rows)
+        return rows - int(np.where(label.lengths == 1, (totals >= 0) & (totals < self.classes), totals > 0).sum())
 
-def scan(dataset: Dataset, engine: Engine, class_label: str | None = None) -> Scan:
+
+def _columns(shard: Examples) -> dict[str, Column]:
+    return {name: Column.of(array) for name, array in shard.columns.items() if not pa.types.is_null(array.type)}
+
+
+def scan(dataset: Dataset, engine: Engine, label: str | None = None, classes: int = 0) -> Scan:
     found = Scan()
-    for shard in engine.map(Stored(dataset), _Faults(class_label), "Auditing"):
+    for shard in engine.map(Stored(dataset), _Faults(label, classes), "Auditing"):
         found.rows[shard["key"]] = shard["rows"]
         found.not_finite += Counter(shard["not_finite"])
         found.classless += shard["classless"]
@@ -65,9 +75,13 @@ class _Pick:
     wanted: Mapping[int, Array]
 
     def __call__(self, shard: Examples) -> str:
-        columns = {name: Column.of(it) for name, it in shard.columns.items() if not pa.types.is_null(it.type)}
-        picked = {name: boxed(example_column(it.take(self.wanted[shard.key]))) for name, it in columns.items()}
-        return base64.b64encode(table_to_bytes(pa.table({**picked, "\0": self.wanted[shard.key]}))).decode()
+        rows = self.wanted[shard.key]
+        taken = {name: column.take(rows) for name, column in _columns(shard).items()}
+        # A stored NaN must stay one, which `example_column` would make a missing value.
+        picked = {
+            name: boxed(it if it.values.type == pa.float32() else example_column(it)) for name, it in taken.items()
+        }
+        return base64.b64encode(table_to_bytes(pa.table({**picked, _ROW: rows}))).decode()
 
 
 def pick(dataset: Dataset, engine: Engine, scanned: Scan, rows: Array) -> dict[str, Column]:
@@ -78,13 +92,20 @@ def pick(dataset: Dataset, engine: Engine, scanned: Scan, rows: Array) -> dict[s
         for (key, count), end in zip(scanned.rows.items(), ends, strict=True)
     }
     tables = [table_from_bytes(base64.b64decode(it)) for it in engine.map(Stored(dataset), _Pick(wanted), "Sampling")]
-    table = pa.concat_tables(tables, promote_options="permissive").drop_columns("\0")
+    table = pa.concat_tables(tables, promote_options="permissive").drop_columns(_ROW)
     return dict(zip(table.column_names, map(Column.of, table.columns), strict=True))
+
+
+class Repeats(NamedTuple):
+    rows: int
+    """The rows of another split that equal a training row."""
+    twins: int
+    """The training rows that equal another training row."""
 
 
 @dataclass(frozen=True)
 class _Overlap(Statistic):
-    """From row hashes and a flag for training rows: how many other rows equal a training row."""
+    """From row hashes and a flag for training rows: the fields of `Repeats`."""
 
     grows = True
 
@@ -99,7 +120,8 @@ class _Overlap(Statistic):
         return pa.table({"hash": hashes, **counts})
 
     def trim(self, complete: pa.Table) -> pa.Table:
-        return pa.table({"rows": [to_numpy(complete["other"])[to_numpy(complete["train"]) > 0].sum()]})
+        train, other = to_numpy(complete["train"]), to_numpy(complete["other"])
+        return pa.table({"rows": [other[train > 0].sum()], "twins": [train[train > 1].sum()]})
 
 
 @dataclass(frozen=True)
@@ -112,6 +134,7 @@ class _Hashes:
         return {"overlap": Partial(_Overlap(), _Overlap().of(hashes, trained))}
 
 
-def repeated_rows(train: Rows, other: Dataset, engine: Engine) -> int:
+def repeats(train: Rows, other: Dataset, engine: Engine) -> Repeats:
     both = Rows(Dataset((*train.parts, *other.parts)), train.types)
-    return int(to_numpy(engine.reduce(both, _Hashes(len(train.parts)), "Comparing splits")["overlap"]["rows"]).sum())
+    found = engine.reduce(both, _Hashes(len(train.parts)), "Comparing splits")["overlap"]
+    return Repeats(*(int(to_numpy(found[name]).sum()) for name in Repeats._fields))

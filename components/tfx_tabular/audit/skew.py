@@ -1,6 +1,6 @@
 """Replay raw rows through an exported model's own preprocessing, and compare with the training features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from tfx_tabular.tables.column import Column
 
 # Both sides are float32, and may round their last bits differently.
 TOLERANCE = 1e-5
+_PADDING = {"f": np.nan, "i": -1, "O": b""}
 
 
 @dataclass(frozen=True)
@@ -24,80 +25,68 @@ class Skew:
     """The values in the first row that differs."""
 
 
+class Refused(Exception):
+    """The model's preprocessing fails on the rows."""
+
+
 class Replay:
     def __init__(self, model_folder: str) -> None:
         self._model = tf.saved_model.load(model_folder)
 
     def __call__(self, raw: Mapping[str, Column], rows: int) -> dict[str, Array]:
-        """A matrix for each feature, padded at the end. It raises ValueError if the model refuses the rows."""
+        """A matrix for each feature, padded at the end."""
         records = tf.constant(tf_example.encode(raw, rows).to_pylist())
         try:
             served = self._model.signatures["transform_examples"](examples=records)
         except tf.errors.OpError as error:
-            raise ValueError(error.message.partition("[[")[0].strip().splitlines()[-1]) from None
+            # The reason comes after a stack trace, and before the name of the node.
+            raise Refused(error.message.partition("[[")[0].strip().rpartition("\n")[2][:300]) from None
         return {name: tensor.numpy().reshape(rows, -1 if tf.size(tensor) else 0) for name, tensor in served.items()}
 
 
-def _padded(column: Column, width: int, like: Array) -> Array:
-    padding = {"f": np.nan, "i": -1}.get(like.dtype.kind, b"")
-    elements = to_numpy(column.elements())
-    matrix = np.full(
-        (len(column.lengths), width), padding, like.dtype if like.dtype.kind != "i" else np.result_type(like, elements)
+def compare(names: Sequence[str], trained: Mapping[str, Column], served: Mapping[str, Array], rows: int) -> list[Skew]:
+    """A feature that no row has a value of is not stored, so `trained` may lack it."""
+    found = (
+        _compare(name, trained.get(name), served[name]) if name in served else Skew(name, rows, "present", "absent")
+        for name in names
     )
-    matrix[column.row_ids, ranges(np.zeros_like(column.lengths), column.lengths)] = elements
-    return matrix
+    return [skew for skew in found if skew]
 
 
-def compare(trained: Mapping[str, Column], served: Mapping[str, Array], rows: int) -> list[Skew]:
-    found = []
-    for name in sorted({*trained, *served}):
-        if name not in served:
-            found.append(Skew(name, rows, "present", "absent"))
-            continue
-        # A feature that no row has a value of is not stored.
-        column = trained.get(name) or Column(pa.array([], pa.int64()), None, np.zeros(rows + 1, np.int64))
-        after = served[name]
-        width = max(after.shape[1], int(column.lengths.max(initial=0)))
-        before = _padded(column, width, after)
-        after = np.hstack(
-            [
-                after,
-                _padded(
-                    Column(pa.array([], pa.int64()), None, np.zeros(rows + 1, np.int64)), width - after.shape[1], after
-                ),
-            ]
-        )
-        close = (
-            np.isclose(before, after, TOLERANCE, TOLERANCE, equal_nan=True)
-            if after.dtype.kind == "f"
-            else before == after
-        )
-        if len(differing := np.flatnonzero(~close.all(axis=1))):
-            at = differing[0], np.argmin(close[differing[0]])
-            found.append(Skew(name, len(differing), str(before[at]), str(after[at])))
-    return found
+def _compare(name: str, column: Column | None, served: Array) -> Skew | None:
+    rows, padding = len(served), _PADDING[served.dtype.kind]
+    elements = to_numpy(column.elements()) if column and column.size else served[:0, :0].ravel()
+    if (elements.dtype.kind == "O") != (served.dtype.kind == "O"):
+        return Skew(name, rows, *("text" if it.dtype.kind == "O" else "a number" for it in (elements, served)))
+    lengths = column.lengths if column else np.zeros(rows, np.int64)
+    shape = rows, max(served.shape[1], int(lengths.max()))
+    before, after = (np.full(shape, padding, np.result_type(elements, served)) for _ in range(2))
+    before[np.repeat(np.arange(rows), lengths), ranges(np.zeros_like(lengths), lengths)] = elements
+    after[:, : served.shape[1]] = served
+    same = np.isclose(before, after, TOLERANCE, TOLERANCE, True) if after.dtype.kind == "f" else before == after
+    differing = np.flatnonzero(~same.all(axis=1))
+    if not len(differing):
+        return None
+    at = differing[0], np.argmin(same[differing[0]])
+    return Skew(name, len(differing), _spelled(before[at]), _spelled(after[at]))
 
 
-def sigmoids(raw: Mapping[str, Column], features: Mapping[str, Column]) -> dict[str, str]:
-    """Features that equal the sigmoid of a raw column, as tf.Transform's 0-1 scaler gives where it finds no range."""
+def _spelled(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
-    def single(column: Column) -> Array | None:
-        numeric = pa.types.is_floating(column.values.type) or pa.types.is_integer(column.values.type)
-        if not numeric or column.lengths.max(initial=0) != 1:
-            return None
-        values = np.full(len(column.lengths), np.nan)
-        values[column.row_ids] = column.spread(numbers(column.values))
-        return values
 
-    with np.errstate(over="ignore"):
-        curves = {name: 1 / (1 + np.exp(-values)) for name, it in raw.items() if (values := single(it)) is not None}
-    found = {}
-    for feature, column in features.items():
-        values = single(column) if pa.types.is_floating(column.values.type) else None
-        for name, curve in curves.items() if values is not None else ():
-            known = ~np.isnan(curve)
-            # Any large number has a sigmoid of 1, so there only the name can tell.
-            telling = name in feature or ((curve[known] > 1e-4) & (curve[known] < 1 - 1e-4)).any()
-            if known.any() and values is not None and np.allclose(values[known], curve[known], 0, 1e-6) and telling:
-                found[feature] = name
-    return found
+def is_sigmoid(raw: Column, feature: Column) -> bool:
+    """Whether a feature is the sigmoid of a column, in the rows that have a value."""
+    given, made = _single_numbers(raw), _single_numbers(feature)
+    if given is None or made is None or not pa.types.is_floating(feature.values.type):
+        return False
+    known = ~np.isnan(given)
+    return bool(known.any() and np.allclose(made[known], (1 + np.tanh(given[known] / 2)) / 2, 0, 1e-6))
+
+
+def _single_numbers(column: Column) -> Array | None:
+    if column.values.type == tf_example.BYTES or column.lengths.max(initial=0) != 1:
+        return None
+    values = np.full(len(column.lengths), np.nan)
+    values[column.row_ids] = column.spread(numbers(column.values))
+    return values

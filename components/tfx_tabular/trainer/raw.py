@@ -37,6 +37,11 @@ class RawGraph:
         if not self.columns:
             raise PlanError(f"No feature depends on any column but the label {quote(label_column)}.")
 
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """For each output, the columns that it is computed from."""
+        return {name: sorted(columns) for name, columns in self._inputs.items()}
+
     def from_examples(self, examples: tf.Tensor) -> Tensors:
         """The features, without the label."""
         return self._apply(self._parse(examples, self.columns), tf.size(examples), self.features)
