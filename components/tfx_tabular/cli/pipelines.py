@@ -1,4 +1,4 @@
-"""The commands that need TFX or TensorFlow: run, predict and lineage."""
+"""The commands that need TFX or TensorFlow: run and predict."""
 
 import os
 import traceback

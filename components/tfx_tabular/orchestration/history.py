@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ml_metadata import metadata_store
 from ml_metadata.proto import metadata_store_pb2
+
+from tfx_tabular.orchestration.metadata import open_store
 
 Event, Execution = metadata_store_pb2.Event, metadata_store_pb2.Execution
 
@@ -24,6 +25,7 @@ class Step:
     inputs: dict[str, list[Any]]
     outputs: dict[str, list[Any]]
     """ML Metadata's artifacts, by key."""
+    run: str
 
     @property
     def seconds(self) -> float:
@@ -37,19 +39,25 @@ class Step:
     def succeeded(self) -> bool:
         return self.execution.last_known_state in (Execution.COMPLETE, Execution.CACHED)
 
+    @property
+    def failed(self) -> bool:
+        return self.execution.last_known_state == Execution.FAILED
+
 
 class History:
-    def __init__(self, connection: Any, pipeline: str) -> None:
-        self.store, self._pipeline = metadata_store.MetadataStore(connection), pipeline
+    def __init__(self, connection: Any, pipeline: str | None = None) -> None:
+        """Without the name of a pipeline, it covers all that the database holds."""
+        self.store, self._pipeline = open_store(connection), pipeline
 
     def runs(self) -> list[str]:
-        """The ids of the pipeline's runs, oldest first."""
-        pipeline = self.store.get_context_by_type_and_name("pipeline", self._pipeline)
-        runs = (
-            sorted(self.store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id) if pipeline else []
-        )
-        own = {execution.id for execution in self.store.get_executions_by_context(pipeline.id)} if pipeline else set()
+        """The ids of the runs, oldest first."""
+        own = {execution.id for execution in self.executions()}
+        runs = sorted(self.store.get_contexts_by_type("pipeline_run"), key=lambda context: context.id)
         return [run.name for run in runs if any(it.id in own for it in self.store.get_executions_by_context(run.id))]
+
+    def executions(self) -> list[Any]:
+        pipelines = (it for it in self.store.get_contexts_by_type("pipeline") if self._pipeline in (None, it.name))
+        return [execution for it in pipelines for execution in self.store.get_executions_by_context(it.id)]
 
     def steps(self, run: str) -> list[Step]:
         """In the order in which they started, each by its last try. Resolvers only look things up, and are left out."""
@@ -64,11 +72,27 @@ class History:
         return list(steps.values())
 
     def step(self, execution: Any) -> Step:
-        contexts = self.store.get_contexts_by_execution(execution.id)
-        node = self.store.get_context_type("node").id
-        name = next(context.name for context in contexts if context.type_id == node).removeprefix(f"{self._pipeline}.")
+        contexts = {context.type: context.name for context in self.store.get_contexts_by_execution(execution.id)}
         sides: dict[int, dict[str, list[Any]]] = {Event.INPUT: {}, Event.OUTPUT: {}}
         for event in self.store.get_events_by_execution_ids([execution.id]):
             for key in (part.key for part in event.path.steps if part.key and event.type in sides):
                 sides[event.type].setdefault(key, []).extend(self.store.get_artifacts_by_id([event.artifact_id]))
-        return Step(name, execution, sides[Event.INPUT], sides[Event.OUTPUT])
+        name = contexts["node"].removeprefix(f"{contexts['pipeline']}.")
+        return Step(name, execution, sides[Event.INPUT], sides[Event.OUTPUT], contexts["pipeline_run"])
+
+    def maker(self, artifact: Any) -> Step | None:
+        """The step that wrote an artifact. Later ones that took it from the cache list it as an output too."""
+        events = self.store.get_events_by_artifact_ids([artifact.id])
+        first = min((event.execution_id for event in events if event.type == Event.OUTPUT), default=None)
+        return None if first is None else self.step(self.store.get_executions_by_id([first])[0])
+
+    def ancestry(self, artifact: Any) -> list[Step]:
+        """The steps that an artifact came from, its maker first."""
+        found: dict[int, Step] = {}
+        waiting = [artifact]
+        while waiting:
+            step = self.maker(waiting.pop(0))
+            if step and step.execution.id not in found:
+                found[step.execution.id] = step
+                waiting += [given for artifacts in step.inputs.values() for given in artifacts]
+        return list(found.values())
