@@ -1,0 +1,22 @@
+"""Run the benchmarks, and print their tables: python -m benchmarks [SECTION ...]"""
+
+import argparse
+import os
+import platform
+
+from benchmarks import components, native
+
+SECTIONS = {
+    it.__name__: it for it in (native.peers, native.size, native.start, components.components, components.serving)
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
+parser.add_argument("--rounds", type=int, default=5, help="slow sections take at most 3")
+parser.add_argument("--scale", type=float, default=1, help="a factor on the size of every table")
+args = parser.parse_args()
+if unknown := set(args.sections) - SECTIONS.keys():
+    parser.error(f"there is no section {unknown.pop()}")
+print(f"{platform.machine()}, {os.cpu_count()} cores. Times are medians, with the least and the most in brackets.")
+for section in args.sections or SECTIONS:
+    SECTIONS[section](args.rounds, args.scale)

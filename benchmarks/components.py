@@ -1,0 +1,84 @@
+"""Our components beside stock TFX's. Each pipeline runs in a process of its own, in the TFX environment."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+import tfx_tabular as tt
+from benchmarks import tables
+from benchmarks.tables import FOLDER, ROOT
+from benchmarks.timing import Timings, show
+
+TFX_PYTHON = ROOT / ".venv-tfx/bin/python"
+_STEPS = {
+    "ExampleGen": ["examples"],
+    "StatisticsGen": ["statistics"],
+    "Transform, plan": ["plan"],
+    "Transform, `preprocessing_fn`": ["function"],
+    "Transform, plan, statistics off": ["plan_bare"],
+    "Transform, `preprocessing_fn`, statistics off": ["function_bare"],
+    "ExampleGen through Transform, plan": ["examples", "statistics", "schema", "plan"],
+}
+
+
+def _in_tfx(module: str, *arguments: object) -> str:
+    done = subprocess.run([TFX_PYTHON, "-m", module, *map(str, arguments)], cwd=ROOT, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout.splitlines()[-1]
+
+
+def _features(folder: Path) -> np.ndarray:
+    """Stock TFX shuffles rows, so each column is sorted."""
+    names = sorted(tt.Plan.load(tables.CENSUS_PLAN).outputs)
+    table = tt.Plan(dict.fromkeys(names, [])).fit_apply(folder)[1]
+    return np.concatenate([np.sort(np.hstack(table[name].to_numpy(zero_copy_only=False))) for name in names])
+
+
+def components(rounds: int, scale: float) -> None:
+    times = max(1, round(4 * scale))
+    train, evaluation = (tables.adult_repeated(name, times) for name in ("adult.data", "adult.test"))
+    found: dict[str, dict[str, Timings]] = defaultdict(lambda: defaultdict(Timings))
+    for _ in range(min(rounds, 3)):
+        for kind in ("stock", "parquet", "tf_example"):
+            shutil.rmtree(FOLDER / kind, ignore_errors=True)
+            seconds = json.loads(_in_tfx("benchmarks.pipeline", kind, train, evaluation, FOLDER / kind))
+            for name, steps in _STEPS.items():
+                own = [step.replace("plan", "function") if kind == "stock" else step for step in steps]
+                found[name][kind].seconds.append(sum(seconds[step] for step in own))
+    expected, *others = map(
+        _features,
+        sorted(FOLDER.glob("*/[fp]*[nl]/transformed_examples/*/Split-eval"), key=lambda it: "stock" not in it.parts),
+    )
+    assert len(others) == 4, "an output is missing"
+    for features in others:
+        np.testing.assert_allclose(features, expected, rtol=0, atol=1e-6)
+    rows = [
+        [
+            name,
+            it["stock"],
+            *(
+                cell
+                for kind in ("parquet", "tf_example")
+                for cell in (it[kind], f"{it['stock'].median / it[kind].median:.1f}")
+            ),
+        ]
+        for name, it in found.items()
+    ]
+    header = ["Step", "Stock", "Ours, Parquet", "Times faster", "Ours, tf.Example", "Times faster"]
+    show(f"Components, on Adult repeated {times} times", header, rows)
+
+
+def serving(rounds: int, scale: float) -> None:
+    found = json.loads(_in_tfx("benchmarks.serving", FOLDER / "serving", 3 * rounds))
+    theirs = found["tf.Transform"]
+    rows = [
+        [name, f"{one * 1e6:,.0f} µs", f"{theirs[0] / one:.2f}", f"{rate:,.0f}", f"{rate / theirs[1]:.2f}"]
+        for name, (one, rate) in found.items()
+    ]
+    show("Serving the Census features", ["Graph", "One row", "Times faster", "Rows a second", "Times faster"], rows)
