@@ -48,6 +48,7 @@ def release_gate(
     thresholds: Mapping[str, float] | None = None,
     tolerance: float = TOLERANCE,
     stock_resolver: bool = False,
+    baseline: bool = True,
 ) -> Gate:
     """The model brings its own label and task, so neither is needed here.
 
@@ -58,6 +59,7 @@ def release_gate(
         thresholds: For some metrics, the worst overall value to accept, as in {"auc": 0.9, "log_loss": 0.4}.
         tolerance: How far the skill may fall below that of the last blessed model.
         stock_resolver: Use LatestBlessedModelStrategy, since Kubeflow compiles no other.
+        baseline: Whether to compare with the last blessed model. If not, leave `resolver` out of the pipeline.
     """
     slices = list(dict.fromkeys(slices))
     config = eval_config(slices, thresholds or {}, tolerance)
@@ -71,7 +73,7 @@ def release_gate(
     evaluator = Evaluator(
         examples=copy.outputs["eval_examples"],
         model=model,
-        baseline_model=resolver.outputs["model"],
+        baseline_model=resolver.outputs["model"] if baseline else None,
         eval_config=config,
         module_path=extractors.__name__,
     )

@@ -1,5 +1,6 @@
 """Run any readable table through an exported model. This needs TensorFlow, and no TFX."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -41,8 +42,14 @@ def predict(
     dataset = reading.open(data, settings, label["column"])
     required = [name for name, about in columns.items() if inputs["plan"] or about["required"]]
     rows = replace(reading.rows(dataset, required), types={name: reading.types[name] for name in columns})
+    logging.getLogger("absl").addFilter(_is_news)
     scorer = _Scorer(folder, columns, inputs["plan"], label.get("classes"))
     return (table for tables in LocalEngine().map(rows, scorer, "Predicting") for table in tables)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """TensorFlow warns of each column name that is no Python name, though it takes them all."""
+    return "is not a valid tf.function parameter name" not in str(record.msg)
 
 
 def _described(folder: str, name: str) -> dict[str, Any]:
