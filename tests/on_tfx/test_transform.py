@@ -1,6 +1,7 @@
 """TabularTransform under LocalDagRunner: formats, splits, runners and both caches."""
 
 import json
+import math
 import os
 import statistics
 from pathlib import Path
@@ -86,6 +87,18 @@ def test_whole_numbers_suit_a_float_feature_and_a_label_needs_no_materializing(t
     arguments = {"module_file": tmp_path / "module.py", "label": "y", "materialize": False, **BARE}
     published = transformed(tmp_path / "run", steps, **arguments)
     assert read_label(published.output(NODE, "transform_graph").uri)["knots"] == [[0.5, 1.5], [1, 3]]
+
+
+def test_two_levels_of_analyzers_with_sparse_and_ragged_outputs(tmp_path):
+    notes = "note\nI love pie\nI love going to the park\n"
+    schema = 'feature { name: "note" type: BYTES shape {} presence { min_fraction: 1 } }'
+    arguments = {"preprocessing_fn": f"{FUNCTIONS}.documents", "custom_config": {"size": 7}}
+    published = transformed(tmp_path / "run", upstream(tmp_path, notes, notes, schema), **arguments)
+    assert rows(published.output(NODE, "transformed_examples"), "eval")[0] == {
+        "terms": [0, 1, 4],
+        "weights": pytest.approx([1 / 3, 1 / 3, (1 + math.log(3 / 2)) / 3]),
+        "words$ragged_values": [b"I", b"love", b"pie"],
+    }
 
 
 def edit(path, old, new):

@@ -103,10 +103,6 @@ def compare(root, function, size=120, beam_args=None, **arguments):
     return published
 
 
-def test_common_analyzers_equal_stock(tmp_path):
-    compare(tmp_path, "varied", custom_config={"top_k": 5}, **BARE)
-
-
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("function", "arguments"),

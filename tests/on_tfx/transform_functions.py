@@ -81,6 +81,12 @@ def only_on_beam(inputs):
     }
 
 
+def documents(inputs, custom_config):
+    words = tf.strings.split(tf.reshape(inputs["note"], [-1]))
+    terms, weights = tft.tfidf(tft.compute_and_apply_vocabulary(words.to_sparse()), custom_config["size"])
+    return {"terms": terms, "weights": weights, "words": words}
+
+
 def small(inputs):
     return {
         "id": inputs["id"],
