@@ -1,6 +1,7 @@
 """The commands and their flags. Nothing heavy is imported here, so that --help is quick."""
 
 import argparse
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NoReturn
@@ -19,6 +20,8 @@ examples:
 
 Results go to stdout and progress to stderr. A mistake in the input exits with 2."""
 
+_METADATA = "postgresql://user:password@host:port/db; by default $TFX_TABULAR_METADATA, or else SQLite in DIR"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -36,7 +39,7 @@ def _add_job(parser: argparse.ArgumentParser) -> None:
     preprocessing.add_argument("--module-file", metavar="FILE", help="a Python file that defines preprocessing_fn")
     parser.add_argument("--schema", metavar="FILE", help="a curated schema.pbtxt, for Transform and validation")
     parser.add_argument("--out", required=True, metavar="DIR", help="the run folder")
-    parser.add_argument("--metadata", metavar="URL", help="ML Metadata in PostgreSQL; by default SQLite in DIR")
+    parser.add_argument("--metadata", metavar="URL", help=_METADATA)
     flags.add_task(parser)
     flags.add_skip(parser)
     flags.add_runner(parser)
@@ -106,6 +109,20 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
 
     _add_job(command("run", "train, evaluate, audit and push a model"))
 
+    compiler = command("compile", "write the pipeline of `run` as KFP v2 IR, for Vertex AI or Kubeflow")
+    _add_job(compiler)
+    cluster = compiler.add_argument_group("compiling")
+    cluster.add_argument("--image", required=True, help="a container image with TFX and tfx-tabular")
+    cluster.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help=".json for a PipelineJob, .yaml for a PipelineSpec"
+    )
+    cluster.add_argument("--name", default="tfx-tabular", help="the pipeline's name")
+    cluster.add_argument(
+        "--no-baseline",
+        action="store_true",
+        help="do not compare with the last blessed model, which Kubeflow Pipelines cannot look up",
+    )
+
     predict = command("predict", "run raw rows through the pushed model, and print JSON lines")
     predict.add_argument("folder", metavar="DIR", help="a run folder, or one model's folder")
     flags.add_data(predict)
@@ -114,8 +131,17 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     lineage.add_argument("folder", metavar="DIR")
     lineage.add_argument("--json", action="store_true")
     lineage.add_argument("--runs", nargs=2, type=int, metavar=("A", "B"), help="compare these two runs, by number")
-    lineage.add_argument("--metadata", metavar="URL", help="ML Metadata in PostgreSQL; by default SQLite in DIR")
-    return parser, commands.choices
+    lineage.add_argument("--metadata", metavar="URL", help=_METADATA)
+    return parser, dict(commands.choices)
+
+
+def _refuse_stray_url(command: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    """Taken for a path or a Beam option, a URL would be printed or stored with its password."""
+    for before, argument in itertools.pairwise(["", *arguments]):
+        if re.search(r"postgres\S*:/", argument, re.IGNORECASE):
+            placed = before == "--metadata" or argument.startswith("--metadata=")
+            if not placed or "--metadata" not in command.format_usage():
+                command.error("a database URL goes after --metadata, which run and lineage take.")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -127,6 +153,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for argument in arguments:
         joined += [f"{joined.pop()}={argument}"] if joined[-1:] in (["--missing"], ["--comment"]) else [argument]
     command = commands.get(joined[0])
+    _refuse_stray_url(command or parser, joined)
     if command is None:
         return parser.parse_args(joined)
     args, others = command.parse_known_intermixed_args(joined[1:], argparse.Namespace(command=joined[0]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfx_tabular.errors import PlanError
+from tfx_tabular.orchestration.database import Database
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
 from tfx_tabular.tables.source import Source
@@ -38,7 +39,7 @@ class Job:
     training: Mapping[str, Any] = field(default_factory=dict)
     """epochs, batch_size, learning_rate and seed."""
     metadata: str | None = field(default=None, repr=False)
-    """A PostgreSQL URL. By default ML Metadata is in SQLite, in `out`."""
+    """A PostgreSQL URL. The default is TFX_TABULAR_METADATA, and without that SQLite in `out`."""
     beam_args: Sequence[str] = ()
     name: str = "tfx-tabular"
 
@@ -74,6 +75,7 @@ class Job:
         return replace(self, plan=plan, label=plan.wiring.label_column)
 
     def to_dict(self) -> dict[str, Any]:
-        """Fits JSON, and `Job(**fields)` reads it back."""
+        """Fits JSON, and `Job(**fields)` reads it back. The database's password is left out."""
         fields = {it.name: getattr(self, it.name) for it in dataclasses.fields(self)}
+        fields["metadata"] = self.metadata and Database.parse(self.metadata).url
         return {**fields, "plan": self.plan and self.plan.to_dict(), "source": self.source.to_dict()}

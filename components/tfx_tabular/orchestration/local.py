@@ -6,10 +6,15 @@ from collections.abc import Callable, Collection
 from typing import Any
 from unittest import mock
 
+from ml_metadata.proto import Execution
 from tfx.dsl.compiler import compiler, constants
+from tfx.orchestration import metadata
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.pipeline import Pipeline
-from tfx.orchestration.portable import launcher, runtime_parameter_utils
+from tfx.orchestration.portable import launcher, outputs_utils, runtime_parameter_utils
+
+from tfx_tabular.errors import TabularError
+from tfx_tabular.orchestration.metadata import open_store
 
 
 class Watcher:
@@ -33,7 +38,19 @@ class _Unwatched:
 
     def run_executor(self, execution: Any) -> Any:
         self.ran = True
+        # A second try gets the folders of the first, which may have been killed while it wrote to them.
+        outputs_utils.remove_output_dirs(execution.output_dict)
+        outputs_utils.make_output_dirs(execution.output_dict)
         return self._run_executor(execution)
+
+
+class _Metadata(metadata.Metadata):
+    """TFX's handle, with the client that suits the database."""
+
+    def __enter__(self) -> "_Metadata":
+        self._store = open_store(self._connection_config)
+        self._users += 1
+        return self
 
 
 def run_steps(
@@ -44,14 +61,28 @@ def run_steps(
     told = watcher or Watcher()
 
     class Launcher(launcher.Launcher):
+        _executor_operator: Any
+
+        def __init__(self, mlmd_connection: metadata.Metadata, **others: Any) -> None:
+            super().__init__(mlmd_connection=_Metadata(mlmd_connection.connection_config), **others)
+
         def launch(self) -> Any:
             if self._executor_operator is None:
-                return super().launch()
+                return self._checked(super().launch())
             name, start = self._pipeline_node.node_info.id, time.monotonic()
             self._executor_operator = operator = _Unwatched(self._executor_operator.run_executor)
             told.started(name)
-            result = super().launch()
+            result = self._checked(super().launch())
             told.ended(name, time.monotonic() - start, not operator.ran)
+            return result
+
+        def _checked(self, result: Any) -> Any:
+            """When a step's inputs are not there, TFX records a failure and goes on."""
+            with self._mlmd_connection as handle:
+                executions = handle.store.get_executions_by_id([result.execution_id] if result.execution_id else [])
+            if any(execution.last_known_state == Execution.FAILED for execution in executions):
+                name = self._pipeline_node.node_info.id
+                raise TabularError(f"{name} has no inputs in the run {run_id}.", "Run the steps before it first.")
             return result
 
     compiled = compiler.Compiler().compile(pipeline)

@@ -1,0 +1,163 @@
+"""ML Metadata on a real PostgreSQL server."""
+
+import json
+import logging
+import random
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from ml_metadata import errors, metadata_store
+from ml_metadata.proto import metadata_store_pb2 as mlmd
+
+import tfx_tabular as tt
+from tests import census
+from tests.on_tfx.postgres import cluster, free_port
+from tfx_tabular import running
+from tfx_tabular.cli.main import execute
+from tfx_tabular.orchestration import metadata
+from tfx_tabular.orchestration.folder import RunFolder
+from tfx_tabular.orchestration.history import History, properties
+
+pytestmark = pytest.mark.heavy
+
+# Any spelling of the password, or either half of it, holds one of these.
+MARKS = ("kumquat", "Zebra")
+PASSWORD = "kumquat '\\@:/#%?Zebra"
+
+
+def leaks(*texts, folder=None):
+    written = [path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()] if folder else []
+    return [mark for mark in MARKS for it in (*map(str.encode, texts), *written) if mark.encode() in it]
+
+
+@pytest.fixture(scope="module")
+def url():
+    with cluster("ann", PASSWORD) as port:
+        yield f"postgresql://ann:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres"
+
+
+@pytest.fixture(scope="module")
+def first(url, tmp_path_factory):
+    """A run from the command line. Gives the same job, and what was printed."""
+    root = tmp_path_factory.mktemp("postgres")
+    train, test = census.head(root / "d'été")
+    command = [sys.executable, "-m", "tfx_tabular", "run", train, "--eval", test, "--plan", census.PLAN]
+    command += ["--schema", census.SCHEMA, "--out", root / "first", "--metadata", url]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    job = tt.Job(train, root / "first", eval=test, plan=census.PLAN, schema=census.SCHEMA, metadata=url)
+    return job, done.stdout + done.stderr
+
+
+def test_a_run_is_recorded_there_and_the_password_nowhere(first, url):
+    job, printed = first
+    folder = RunFolder(job.out)
+    summary = folder.summary()
+    assert summary["pushed"] and summary["rows"] == {"train": 600, "eval": 300}
+    assert not Path(folder / "metadata.sqlite").exists()
+    history = History(metadata.connection(folder, url), summary["pipeline"])
+    steps = {step.name: step for step in history.steps(summary["run"])}
+    assert properties(steps["TabularTransform"].execution)["plan"] == job.with_plan().plan.to_yaml()
+    assert steps["Trainer"].outputs["model"][0].uri == summary["artifacts"]["model"]
+    recorded = str([*history.store.get_executions(), *history.store.get_artifacts(), *history.store.get_contexts()])
+    assert not leaks(printed, recorded, repr(job), json.dumps(job.to_dict()), folder=job.out)
+
+
+def test_the_variable_gives_the_url_to_lineage_and_to_a_cached_rerun(first, url, monkeypatch, capfd, caplog):
+    job, _ = first
+    before = RunFolder(job.out).summary()
+    monkeypatch.setenv("TFX_TABULAR_METADATA", url)
+    # At this level TFX and ML Metadata log their connection settings.
+    with caplog.at_level(logging.DEBUG, "absl"):
+        summary = running.run(replace(job, metadata=None))
+    assert all(step["cached"] for step in summary["steps"]) and summary["artifacts"] == before["artifacts"]
+    command = [sys.executable, "-m", "tfx_tabular", "lineage", job.out, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert json.loads(done.stdout)["served"]["path"] == summary["serving"], done.stderr
+    assert "127.0.0.1" in caplog.text
+    assert not leaks(caplog.text, *capfd.readouterr(), done.stdout, done.stderr, folder=job.out)
+
+
+def test_another_folder_takes_neither_cache_nor_baseline_even_as_a_copy(first, url, tmp_path):
+    job, _ = first
+    copy = replace(job, out=shutil.copytree(job.out, tmp_path / "copy"))
+    summary = running.run(copy)
+    assert not any(step["cached"] for step in summary["steps"]) and not summary["last_blessed"]
+    assert all(uri.startswith(copy.out) for uri in summary["artifacts"].values())
+    # Its own model is the baseline of its next.
+    later = running.run(replace(copy, training={"seed": 5}))
+    assert later["last_blessed"]["auc"] == pytest.approx(summary["metrics"]["auc"], abs=1e-3)
+    assert History(metadata.connection(RunFolder(copy.out), url), later["pipeline"]).runs() == [
+        summary["run"],
+        later["run"],
+    ]
+
+
+def test_a_folder_keeps_to_its_store(first, url, tmp_path):
+    for other in (None, url.replace("/postgres", "/other")):
+        with pytest.raises(tt.TabularError, match="keeps its ML Metadata in PostgreSQL, at 127.0.0.1"):
+            metadata.connection(RunFolder(first[0].out), other)
+    metadata.open_store(metadata.connection(RunFolder(str(tmp_path))))
+    with pytest.raises(tt.TabularError, match="keeps its ML Metadata in SQLite"):
+        metadata.connection(RunFolder(str(tmp_path)), url)
+
+
+@pytest.mark.parametrize(
+    "faulty, message",
+    [
+        ("postgresql://ann:kumquat Zebra@127.0.0.1:{port}/postgres", "password authentication failed"),
+        ("postgresql://ann@127.0.0.1:{port}/postgres", "no password supplied"),
+        ("postgresql://ann:{password}@127.0.0.1:{port}/absent", '"absent" does not exist'),
+        ("postgresql://ann:{password}@127.0.0.1:{closed}/postgres", "ECONNREFUSED"),
+        ("postgresql://ann:{password}/postgres", "is not of the form"),
+    ],
+)
+def test_a_failure_gives_the_reason_and_no_password(first, url, tmp_path, capfd, faulty, message):
+    job, _ = first
+    port = url.rpartition(":")[2].partition("/")[0]
+    faulty = faulty.format(port=port, closed=free_port(), password=quote(PASSWORD, safe=""))
+    out = str(tmp_path / "out")
+    assert execute(["run", *job.data, "--plan", str(census.PLAN), "--out", out, "--metadata", faulty]) == 2
+    printed = capfd.readouterr()
+    assert message in printed.err and not leaks(*printed, folder=tmp_path)
+    # The folder is still free for the right URL.
+    metadata.connection(RunFolder(out), url)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        mlmd.Value(string_value="a\\.b"),
+        mlmd.Value(string_value=random.Random(0).randbytes(4000).hex()),
+        mlmd.Value(struct_value={"text": random.Random(0).randbytes(4000).hex()}),
+        mlmd.Value(int_value=2**31),
+    ],
+    ids=["backslash", "long text", "long struct", "large integer"],
+)
+def test_what_the_stock_client_cannot_write_comes_back_whole(url, tmp_path, value):
+    config = metadata.connection(RunFolder(str(tmp_path)), url)
+    store = metadata.open_store(config)
+    kind = store.put_artifact_type(mlmd.ArtifactType(name="Probe"))
+    artifact = mlmd.Artifact(type_id=kind, custom_properties={"it": value})
+    with pytest.raises(errors.InternalError):
+        metadata_store.MetadataStore(config).put_artifacts([artifact])
+    (found,) = store.get_artifacts_by_id(store.put_artifacts([artifact]))
+    assert found.custom_properties["it"] == value == artifact.custom_properties["it"]
+
+
+def test_artifacts_come_in_the_order_asked_for(url, tmp_path):
+    store = metadata.open_store(metadata.connection(RunFolder(str(tmp_path)), url))
+    kind = store.put_artifact_type(mlmd.ArtifactType(name="Probe"))
+    ids = store.put_artifacts([mlmd.Artifact(type_id=kind)] * 3)[::-1]
+    assert [artifact.id for artifact in store.get_artifacts_by_id(ids)] == ids
+
+
+def test_a_backslash_in_a_path_never_reaches_the_server(url, tmp_path):
+    store = metadata.open_store(metadata.connection(RunFolder(str(tmp_path)), url))
+    with pytest.raises(tt.TabularError, match="no backslash"):
+        store.get_artifacts_by_uri("runs\\one")
