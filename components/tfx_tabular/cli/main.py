@@ -10,7 +10,7 @@ from typing import NoReturn
 from tfx_tabular.cli.parser import parse
 from tfx_tabular.errors import TabularError
 
-_MODULES = {"run": "pipelines", "predict": "pipelines", "lineage": "pipelines"}
+_MODULES = {"run": "pipelines", "predict": "pipelines", "lineage": "lineage", "compile": "kubeflow"}
 
 
 class _WithoutPandas:
