@@ -63,7 +63,9 @@ def apply(args: Namespace) -> None:
         raise TabularError("On a Beam runner, the features need a file.", "Name one with -o.")
     else:
         engine = LocalEngine(progress=not sys.stdout.isatty())
-        count = applying.stream(applier, rows, engine, sys.stdout.buffer.write, json_lines)
+        # Under PYTHONUNBUFFERED, sys.stdout.buffer may write only a part of what it is given.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as out:
+            count = applying.stream(applier, rows, engine, out.write, json_lines)
         if count.unlabeled:
             print(f"Wrote {plural(count.rows, 'row')}{_skipped(count.unlabeled)}", file=sys.stderr)
 

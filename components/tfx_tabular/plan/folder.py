@@ -41,6 +41,8 @@ def save(folder: str, fields: dict[str, Any], fits: Mapping[str, Fit]) -> None:
     check_folder(folder, [])
     with files.locked(folder):
         before = _tables_in_use(folder)
+        for left in filter(re.compile(r"\.(fitted|table-).*\.partial").fullmatch, files.children(folder)):
+            files.remove(f"{folder}/{left}")
         steps = {
             key: {"constants": fit.constants, "table": _save_table(folder, fit.table)} for key, fit in fits.items()
         }

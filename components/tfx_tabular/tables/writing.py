@@ -1,8 +1,10 @@
 """Write a table so that it appears whole or not at all. Workers write parts side by side in a hidden folder."""
 
 import contextlib
+import glob
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -47,11 +49,14 @@ class Output:
     @classmethod
     @contextlib.contextmanager
     def staged(cls, path: str) -> Iterator["Output"]:
-        with files.scratch_beside(path) as scratch:
+        _sweep(files.absolute(path))
+        with files.scratch_beside(path) as scratch, files.locked(scratch):
             output = cls(files.absolute(path), f"{scratch}/parts")
             yield output
             result = output._assemble(f"{scratch}/whole")
             if files.is_folder(path) or (files.is_folder(result) and files.exists(path)):
+                if _exchanged(result, output.path):
+                    return
                 files.move(output.path, f"{scratch}/replaced")
             files.move(result, output.path)
 
@@ -101,6 +106,25 @@ class Output:
                 with files.open_output(part) as file:
                     _write_parquet(file, [table])
         return self.stage
+
+
+def _sweep(path: str) -> None:
+    """Remove what a killed process left beside an output. A live one holds the lock of its folder."""
+    folder, _, name = path.rpartition("/")
+    for left in glob.glob(f"{glob.escape(f'{folder}/.{name[:80]}')}.{'[0-9a-f]' * 12}.partial"):
+        with contextlib.suppress(TabularError, OSError), files.locked(left, busy="in use"):
+            files.remove(left)
+
+
+def _exchanged(one: str, other: str) -> bool:
+    """Swap two paths in one step, where Linux can. A rename cannot replace a folder, and two leave a gap."""
+    if sys.platform != "linux" or files.is_remote(one):
+        return False
+    import ctypes
+
+    here, exchange = -100, 2
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    return rename is not None and rename(here, os.fsencode(one), here, os.fsencode(other), exchange) == 0
 
 
 def _write_parquet(file: pa.NativeFile, tables: Iterable[pa.Table]) -> None:

@@ -1,0 +1,101 @@
+"""Runs that are killed, run out of disk, or meet each other."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import tfx_tabular as tt
+from tests import messy
+from tfx_tabular import running
+from tfx_tabular.orchestration.folder import RunFolder
+
+# Runs the command line, and kills it inside one step: that many seconds after the step has made its output folders.
+KILLED = """
+import os, signal, sys, threading
+from tfx.orchestration.portable import outputs_utils
+from tfx_tabular.cli.main import main
+step, delay, make = sys.argv.pop(1), float(sys.argv.pop(1)), outputs_utils.make_output_dirs
+def deadly(outputs):
+    make(outputs)
+    if any(f"/{step}/" in artifact.uri for made in outputs.values() for artifact in made):
+        threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+outputs_utils.make_output_dirs = deadly
+main()
+"""
+
+
+def arguments(job, out):
+    return [
+        "run",
+        *job.data,
+        "--label",
+        job.label,
+        "--slices",
+        messy.CITY,
+        "--epochs",
+        "12",
+        "--learning-rate",
+        "0.01",
+        "--out",
+        str(out),
+    ]
+
+
+def test_a_second_run_in_one_folder_is_refused(plan_run):
+    with plan_run.folder.held(), pytest.raises(tt.TabularError, match="Another run is using"):
+        running.run(plan_run.job)
+
+
+def test_a_folder_of_other_files_or_of_the_data_is_refused(plan_run, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(tt.TabularError, match="holds other files"):
+        running.run(replace(plan_run.job, out=tmp_path))
+    with pytest.raises(tt.TabularError, match="overlap"):
+        running.run(replace(plan_run.job, out=os.path.dirname(plan_run.job.data[0])))
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_newer_run_folder_is_refused_by_name(plan_run, tmp_path):
+    (tmp_path / "summary.json").write_text('{"format": 2}')
+    with pytest.raises(tt.DataError, match="has format 2"):
+        running.run(replace(plan_run.job, out=tmp_path))
+
+
+@pytest.mark.heavy
+def test_a_kill_in_each_step_leaves_nothing_that_reads_as_whole(plan_run, tmp_path):
+    folder, draw = RunFolder(str(tmp_path)), random.Random(0)
+    for step in plan_run.summary["steps"]:
+        delay = draw.uniform(0, step["seconds"] / 2)
+        done = subprocess.run(
+            [sys.executable, "-c", KILLED, step["name"], str(delay), *arguments(plan_run.job, tmp_path)],
+            capture_output=True,
+        )
+        # A very short step may end first, and the next one is then killed in its place.
+        assert done.returncode in (-signal.SIGKILL, 0), done.stderr
+        assert done.returncode == 0 or step["name"] == "Pusher" or not (folder.has_summary or folder.versions())
+    summary = running.run(replace(plan_run.job, out=tmp_path))
+    assert summary["pushed"] and summary["metrics"] == pytest.approx(plan_run.summary["metrics"], abs=1e-6)
+    assert folder.model() == summary["serving"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("limit", [20_000, 400_000])
+def test_a_full_disk_gives_a_message_and_a_rerun_recovers(plan_run, tmp_path, limit):
+    done = subprocess.run(
+        [sys.executable, "-m", "tfx_tabular", *arguments(plan_run.job, tmp_path)],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+    assert done.returncode == 2 and "Error: " in done.stderr and "Traceback" not in done.stderr
+    assert not Path(tmp_path, "summary.json").exists()
+    assert running.run(replace(plan_run.job, out=tmp_path))["metrics"] == pytest.approx(
+        plan_run.summary["metrics"], abs=1e-6
+    )
