@@ -24,6 +24,7 @@ class Converter:
     from_text: bool
     """Whether the cells are text that stands for other types."""
     boxed: bool = False
+    keeps_bytes: bool = False
 
     @property
     def type(self) -> ColumnType:
@@ -42,6 +43,16 @@ class Converter:
             sentinels = sentinel_numbers(self.missing).astype("f4" if self.type.float32 else "f8")
             column = column.with_values(nulled(column.values, np.isin(numbers(column.values), sentinels)))
         return column
+
+    def mixed(self, texts: Column, others: Column) -> Column:
+        """One column from two, where each row has its value in one of them."""
+        self.parser.doubt_guess(not self.parser.declared)
+        if self.type.is_list:
+            refuse(texts, ~is_missing(texts.values), "is one value, but the column holds lists")
+        halves = [self(half).elements() for half in (texts, others)]
+        if halves[0].type != halves[1].type:
+            halves = [half.cast(pa.float64(), safe=False) for half in halves]
+        return Column(pc.coalesce(*halves))
 
     def _reshape(self, column: Column) -> Column:
         if self.type.is_list == (column.offsets is not None):
@@ -130,7 +141,7 @@ class Converter:
         if values.nbytes > MAX_ROW_BYTES:
             long = flags(pc.greater(pc.binary_length(values), MAX_ROW_BYTES))
             refuse(column, long, f"is longer than {MAX_ROW_BYTES >> 20} MB, which is the limit")
-        if self.boxed:
+        if self.keeps_bytes:
             return values.view(STRING)
         try:
             return values.cast(STRING)

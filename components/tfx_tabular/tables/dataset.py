@@ -235,9 +235,10 @@ class Rows:
             spelling = style.spelling(own, found, source, usual, training)
             parser = Parser(name, found, spelling, self.needs.get(name), declared, training, self.guessed)
             from_text = part.style is not None and len(column.values) > column.values.null_count
+            convert = Converter(parser, source.missing, from_text, part.boxed, part.keeps_bytes)
             try:
-                parser.doubt_guess(own in cells.mixed and not declared)
-                columns[name] = Converter(parser, source.missing, from_text, part.boxed)(column)
+                others = cells.mixed.get(own)
+                columns[name] = convert(column) if others is None else convert.mixed(column, Column.of(others))
             except BadValue as bad:
                 # A guess that fails is made again from all rows, so nobody reads its place.
                 place = part.name if self.guessed or not cells.rows else locate(bad.row)

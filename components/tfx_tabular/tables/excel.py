@@ -16,9 +16,10 @@ from tfx_tabular.tables import files
 from tfx_tabular.tables.delimited import Delimited
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.limits import MAX_EXPANSION, expands_too_far
-from tfx_tabular.tables.numerals import unambiguous
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.streams import Content
+
+_MOST_ROWS = 1 << 20
 
 
 def open_workbook(path: str, source: Source, expected: Expected) -> Delimited:
@@ -58,11 +59,16 @@ def _rows(path: str, packed: bytes, sheet: Any) -> Iterator[list[Any]]:
     sheet.reset_dimensions()
     results = None
     for number, row in enumerate(sheet.iter_rows(), 1):
-        if results is None and any(cell.data_type == "f" for cell in row):
+        if number > _MOST_ROWS:
+            raise DataError(f"{path}: sheet {quote(sheet.title)} goes past row {_MOST_ROWS:,}, which is the limit.")
+        if results is None and row and any(cell.data_type == "f" for cell in row):
             computed = openpyxl.load_workbook(io.BytesIO(packed), read_only=True, data_only=True)[sheet.title]
             computed.reset_dimensions()
             results = computed.iter_rows(min_row=number)
-        cells = row if results is None else next(results)
+        if results is None:
+            yield row
+            continue
+        cells = next(results)
         for cell, result in zip(row, cells, strict=True):
             if cell.data_type == "f" and result.value is None and result.data_type != "str":
                 problem = f"{path}, sheet {quote(sheet.title)}: the formula in {cell.coordinate} has no stored result."
@@ -71,13 +77,17 @@ def _rows(path: str, packed: bytes, sheet: Any) -> Iterator[list[Any]]:
 
 
 def _as_text(path: str, packed: bytes, sheet: Any, decimal: str) -> bytes:
-    rows, cells, letters, width, filled = [], 0, 0, 0, 0
+    rows: list[list[str]] = []
+    cells = letters = width = filled = 0
     for row in _rows(path, packed, sheet):
+        if not row:
+            rows.append([])
+            continue
         texts = [_cell_text(cell, decimal) for cell in row]
         while texts and not texts[-1]:
             texts.pop()
         rows.append(texts)
-        cells, width, filled = cells + len(row) + 1, max(width, len(texts)), filled + bool(texts)
+        cells, width, filled = cells + len(row), max(width, len(texts)), filled + bool(texts)
         # A workbook leaves empty cells out, and holds a repeated text once.
         letters += sum(map(len, texts))
         if expands_too_far(len(packed), max(32 * cells, 4 * width * filled, letters)):
@@ -93,5 +103,6 @@ def _cell_text(cell: Any, decimal: str) -> str:
     if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
         return str(value).zfill(len(cell.number_format))
     if type(value) is float:
-        return unambiguous(value).replace(".", decimal)
+        # A number cell is never ambiguous, so its text must not be either: 1.234 could mean a thousand.
+        return re.sub(r"\.\d{3}$", r"\g<0>0", str(value)).replace(".", decimal)
     return "" if value is None else str(value)

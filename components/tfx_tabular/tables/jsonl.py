@@ -17,7 +17,6 @@ from tfx_tabular.tables import types
 from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.frames import MixedValues, python_column
 from tfx_tabular.tables.limits import MAX_COLUMNS, MAX_NESTING
-from tfx_tabular.tables.numerals import unambiguous
 from tfx_tabular.tables.part import SHARD_BYTES, Cells, Part, check_names
 from tfx_tabular.tables.streams import Block, Content, after_last_line, arrow_input
 
@@ -115,10 +114,10 @@ class JsonLines(Part):
         try:
             for key in keys:
                 values = [_plain(record.get(key)) for record in records.values()]
-                others = [it for it in values if not isinstance(it, str | list | dict | None)]
-                if others and any(isinstance(it, str) for it in values):
-                    mixed[key] = pa.array([max(others, key=lambda it: (type(it) is float, type(it) is int))])
-                    values = [_spelled(it) for it in values]
+                kinds = set(map(type, values))
+                if str in kinds and kinds & {int, float, bool}:
+                    mixed[key] = python_column(key, [None if isinstance(it, str) else it for it in values])
+                    values = [it if isinstance(it, str) else None for it in values]
                 found[key] = python_column(key, values)
         except MixedValues as error:
             place = self._line(block, list(records)[error.row])
@@ -161,12 +160,6 @@ def _plain(value: Any) -> Any:
     if type(value) is int and not -(2**63) <= value < 2**63:
         return str(value)
     return _OBJECT if isinstance(value, dict) else value
-
-
-def _spelled(value: Any) -> Any:
-    if type(value) is float:
-        return unambiguous(value)
-    return json.dumps(value) if isinstance(value, int) else value
 
 
 def _may_be_rounded(column: pa.ChunkedArray) -> bool:

@@ -131,10 +131,10 @@ def _delimiter(path: str, text: str, source: Source, expected: Expected, wanted:
         return expected.delimiter if expected.delimiter in even else even[0]
     import clevercsv
 
-    sniffed = clevercsv.Sniffer().sniff(sample[: 16 << 10], delimiters=even or present)
+    sniffed = clevercsv.Sniffer().sniff(sample[: 16 << 10].replace("\0", " "), delimiters=even or present)
     # The library gives no answer on a tie.
     best = sniffed.delimiter if sniffed and sniffed.delimiter else max(present, key=lambda mark: fits[mark])
-    return best if fits[best][0] >= 0.5 or len(rows[best][0].cells) > 1 else absent
+    return best if fits[best][0] >= 0.5 or any(len(row.cells) > 1 for row in rows[best][:1]) else absent
 
 
 def _refuse_spaces(path: str, lines: list[str]) -> None:

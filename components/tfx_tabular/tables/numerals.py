@@ -81,12 +81,6 @@ def _tidy(values: pa.Array) -> pa.Array:
     return pc.if_else(grouped, pc.replace_substring_regex(values, _GAP, ""), values)
 
 
-def unambiguous(value: float) -> str:
-    """A number as text that shows its decimal mark: 1.234 could mean a thousand, and 1.2340 cannot."""
-    spelled = str(value)
-    return f"{spelled}0" if spelled[-4:-3] == "." and "e" not in spelled else spelled
-
-
 def is_code(values: pa.Array, zeros: bool = True) -> Array:
     """Digits that would lose something as a number: too many for an int64, or with leading zeros."""
     long = matches(values, r"^-?\d{19,}$")

@@ -21,7 +21,7 @@ def _is_deeper(arrow: pa.DataType, levels: int) -> bool:
 
 class Parquet(Part):
     def __init__(self, path: str, boxed: bool = False) -> None:
-        self.name, self.boxed = path, boxed
+        self.name, self.boxed, self.keeps_bytes = path, boxed, boxed
         self._coded: list[str] = []
         with self._open() as file:
             schema, about = file.schema_arrow, file.metadata

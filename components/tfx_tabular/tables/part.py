@@ -23,7 +23,7 @@ class Cells(NamedTuple):
     columns: dict[str, pa.Array | pa.ChunkedArray]
     rows: int
     mixed: Mapping[str, pa.Array] = {}
-    """For a column that is given as text because it mixes text with other values: those others."""
+    """Where a column mixes text with other values, it holds the text, and these are the others."""
 
 
 class Part(ABC):
@@ -35,6 +35,8 @@ class Part(ABC):
     """Set where the cells are text that stands for other types."""
     boxed = False
     """Whether single values come as lists of one."""
+    keeps_bytes = False
+    """Whether bytes that are not UTF-8 pass for text, as they do between TFX components."""
 
     @abstractmethod
     def payloads(self, portable: bool = False) -> Iterator[Any]:

@@ -46,6 +46,7 @@ class TFRecords(Part):
 
     def __init__(self, content: Content, decode: Callable[[list[bytes]], pa.RecordBatch] = tf_example.decode) -> None:
         self.name, self.content, self._decode = content.path, content, decode
+        self.keeps_bytes = decode is not tf_example.decode
 
     def _starts(self, data: bytes | memoryview) -> list[int]:
         """Where each whole record starts, and where the last one ends."""
