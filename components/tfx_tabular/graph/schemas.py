@@ -34,6 +34,6 @@ def transformed_schema(program: Program) -> schema_pb2.Schema:
         elif not found.is_list:
             feature.value_count.min = feature.value_count.max = 1
         if found.ids:
-            feature.int_domain.min, feature.int_domain.max = -1, max((found.size or 0) - 1, 0)
+            feature.int_domain.min, feature.int_domain.max = found.lowest, max((found.size or 0) - 1, 0)
             feature.int_domain.is_categorical = True
     return schema

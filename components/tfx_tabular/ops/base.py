@@ -32,7 +32,8 @@ class ValueType:
     kind: str | None = None
     is_list: bool | None = None
     ids: bool = False
-    """Whole numbers from -1 up to, but not including, `size`."""
+    """Whole numbers from `lowest` up to, but not including, `size`."""
+    lowest: int = 0
     size: int | None = None
     vector: bool = False
     """Each element has become `width` numbers."""
@@ -49,8 +50,8 @@ class ValueType:
     def as_inexact(self) -> "ValueType":
         return replace(self.as_kind(NUMBER), inexact=True)
 
-    def as_ids(self, size: int | None) -> "ValueType":
-        return replace(self.as_kind(INTEGER), ids=True, size=size)
+    def as_ids(self, size: int | None, lowest: int = 0) -> "ValueType":
+        return replace(self.as_kind(INTEGER), ids=True, lowest=lowest, size=size)
 
 
 @dataclass(frozen=True, eq=False)

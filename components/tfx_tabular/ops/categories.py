@@ -58,7 +58,8 @@ class Vocabulary(Listed):
     )
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return given[0].as_ids(len(fit.table) + self.num_oov_buckets if fit else None)
+        size = len(fit.table) + self.num_oov_buckets if fit else None
+        return given[0].as_ids(size, lowest=0 if self.num_oov_buckets else -1)
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
         return (Counts(self.top_k, self.frequency_threshold or 1),)

@@ -79,7 +79,7 @@ class DateParts(Op):
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
         size = PARTS[self.parts[0]][1]
-        return given[0].as_ids(size) if size else given[0].as_kind(INTEGER)
+        return given[0].as_ids(size, lowest=-1) if size else given[0].as_kind(INTEGER)
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
         seconds = to_numpy(x.values.cast(pa.int64()).fill_null(0)) // 1_000_000

@@ -149,7 +149,7 @@ class Terms(_FromIds):
     name = "tfidf ids"
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
-        return replace(given[0], is_list=True)
+        return replace(given[0], is_list=True, lowest=0)
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:
         ids, _, offsets = distinct_in_rows(x)
