@@ -155,7 +155,7 @@ def _assert_graph_refuses(groups, route):
             getattr(group.served, route)(row)
             pytest.fail(f"{name} took {row[name].to_pylist()}")
         assert f'"{name}' in caught.value.message
-    assert refused
+    return len(refused)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -165,7 +165,7 @@ def test_the_graph_agrees_on_awkward_inputs(groups, route):
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_the_graph_refuses_what_arrow_refuses(groups, route):
-    _assert_graph_refuses(groups, route)
+    assert _assert_graph_refuses(groups, route) > 50
 
 
 def test_beam_agrees_on_awkward_inputs(groups, beam_runs):
