@@ -143,7 +143,8 @@ def test_version_and_help(cli):
 def test_core_commands_load_no_heavy_library(cli):
     script = (
         "import atexit, sys; from tfx_tabular.cli.main import main; "
-        "atexit.register(lambda: print(sorted({'tensorflow', 'apache_beam', 'tfx', 'pandas'} & set(sys.modules)))); main()"
+        "heavy = {'tensorflow', 'apache_beam', 'tfx', 'pandas'}; "
+        "atexit.register(lambda: print(sorted(heavy & set(sys.modules)))); main()"
     )
     for line in (
         "suggest data.csv",

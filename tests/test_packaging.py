@@ -39,7 +39,8 @@ def test_the_distributions_hold_the_whole_package(built):
     }
     assert {name for name in names if name.startswith("tfx_tabular/")} == expected >= {"tfx_tabular/py.typed"}
     assert any(name.endswith("LICENSE") for name in names)
-    assert any(name.endswith("README.md") for name in tarfile.open(next(built.glob("dist/*.tar.gz"))).getnames())
+    with tarfile.open(next(built.glob("dist/*.tar.gz"))) as sdist:
+        assert any(name.endswith("README.md") for name in sdist.getnames())
 
 
 def requirement(built, kind):
