@@ -12,6 +12,8 @@ import tensorflow as tf
 from tfx_tabular.tables.arrays import Array
 
 _MOST_RAMPS, _MOST_RAMPS_IN_ALL, _ROWS_A_RAMP = 128, 2048, 100
+# Many ramps pay where single values matter. A continuous column has no such values, and ramps cost time.
+_CONTINUOUS, _MOST_CONTINUOUS_RAMPS = 5000, 48
 # A further, long ramp is the number itself. It ends this many deviations from the mean, to tame outliers.
 _REACH = 5.0
 _TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
@@ -56,6 +58,8 @@ def _ramps(column: int, values: Array, most: int) -> list[_Ramp]:
     knots = distinct = np.unique(values)
     if len(distinct) <= 2:
         return [ramp(distinct[0], distinct[1], 1.0)] if len(distinct) == 2 else []
+    if len(distinct) > _CONTINUOUS:
+        most = min(most, _MOST_CONTINUOUS_RAMPS)
     if len(distinct) > most + 1:
         # Quantiles of the rows alone would spend nearly all knots on a common value, such as 0.
         shares = np.linspace(0, 1, most // 2 + 1)
