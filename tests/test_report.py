@@ -47,11 +47,11 @@ def summary(tmp_path_factory):
     split = {"rows": 10, "replayed": 10, "skew": [], "not_finite": {}, "sigmoids": {}, "classless": 0, "features": []}
     split |= {"repeated": 0, "too_many_repeats": False}
     splits = {"train": split, "eval": {**split, "not_finite": {"x400": 1}, "features": [drift]}}
-    history = [{"epoch": 1, "loss": math.nan, "held_out_loss": 2.0}]
+    history = [{"epoch": it, "loss": math.nan, "held_out_loss": 2.0} for it in (1, 2)]
     written = {
         "stats/FeatureStats.pb": statistics.SerializeToString(),
         "findings/findings.json": stored.dump({"splits": splits, "sources": {it: [it] for it in table.column_names}}),
-        "trained/metrics.json": stored.dump({"epochs": 1, "best_epoch": 1, "history": history}),
+        "trained/metrics.json": stored.dump({"epochs": 2, "best_epoch": 1, "history": history}),
         "graph/transformed_metadata/asset_map": json.dumps({LONG: "many", "lines": "lines.tfrecord.gz"}),
         "graph/transform_fn/assets/many": b"\xff\n" + b"".join(b"%d\n" % it for it in range(999_999)),
         "graph/transform_fn/assets/lines.tfrecord.gz": zlib.compress(

@@ -50,7 +50,7 @@ def histogram(bars: Sequence[float], median: float | None) -> Markup:
 def curves(lines: Mapping[str, Sequence[Sequence[float]]], marked: float) -> dict[str, Any]:
     """Lines of (epoch, loss), with a mark at one epoch. Gives the picture, and each axis's ticks with their places."""
     epochs, losses = zip(*(point for line in lines.values() for point in line), strict=True)
-    first, last = min(epochs), max(*epochs, min(epochs) + 1)
+    first, last = min(epochs), max(epochs)
     levels = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(losses), max(losses))
     steps = [it for it in MaxNLocator(7, integer=True).tick_values(first, last) if first <= it <= last]
 
@@ -63,7 +63,5 @@ def curves(lines: Mapping[str, Sequence[Sequence[float]]], marked: float) -> dic
     rules = [Path([(0, up(level)), (1, up(level))]) for level in levels]
     shapes = {"grid": PathPatch(Path.make_compound_path(*rules)), "median": Line2D([across(marked)] * 2, [0, 1])}
     for name, line in lines.items():
-        # A single epoch is a line of no length, which its round cap shows as a dot.
-        points = [*line, *line] if len(line) == 1 else line
-        shapes[name.replace("_", "-")] = Line2D([across(x) for x, _ in points], [up(y) for _, y in points])
+        shapes[name.replace("_", "-")] = Line2D([across(x) for x, _ in line], [up(y) for _, y in line])
     return {"svg": _svg(shapes), "x": [(it, across(it)) for it in steps], "y": [(it, up(it)) for it in levels]}

@@ -98,7 +98,7 @@ def _slices(summary: Mapping[str, Any]) -> Data:
     columns: dict[str, list[Data]] = {}
     for found in summary["slices"]:
         columns.setdefault(found["column"], []).append(found)
-    groups = []
+    groups: list[Data] = []
     for column, slices in list(columns.items())[:MOST_SLICED_COLUMNS]:
         largest = sorted(slices, key=lambda it: -it["rows"])[:MOST_SLICES]
         groups.append({"column": column, "slices": largest, "more": len(slices) - len(largest)})

@@ -31,7 +31,7 @@ class Statistics:
         if feature is None or kind not in ("num_stats", "string_stats"):
             return {"name": name, "kind": "none", "facts": []}
         about = getattr(feature, kind)
-        found = _numbers(about) if kind == "num_stats" else _values(about, feature.type == feature.INT)
+        found = _numbers(about) if kind == "num_stats" else _values(about)
         common, facts = about.common_stats, found.get("facts", [])
         if common.max_num_values > 1 and found["kind"] != "one_hot":
             fewest = "" if common.min_num_values == common.max_num_values else f"{common.min_num_values:,} to "
@@ -67,14 +67,14 @@ def _histogram(counts: list[float], low: float, high: float, median: float) -> D
     return {"kind": "histogram", "bars": [it / tallest for it in bars], "median": place if 0 <= place <= 1 else None}
 
 
-def _values(about: Any, are_ids: bool) -> Distribution:
+def _values(about: Any) -> Distribution:
     total, top = about.common_stats.tot_num_values, about.top_values[:TOP_VALUES]
     if not top:
         return {"kind": "none"}
     return {
         "kind": "values",
         "top": [{"value": it.value, "share": it.frequency / max(total, 1)} for it in top],
-        "facts": [f"{about.unique:,} distinct{' ids' * are_ids}"],
+        "facts": [f"{about.unique:,} distinct"],
     }
 
 
