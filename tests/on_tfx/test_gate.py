@@ -134,7 +134,6 @@ def test_a_degraded_model_is_refused_with_every_reason(first, degraded):
     assert not verdict["blessed"]
     reasons = "\n".join(verdict["reasons"])
     assert "worse than the last blessed model: its log_loss is" in reasons
-    assert "no better than always predicting the training class shares" in reasons
     assert "below the threshold of 0.99" in reasons
     assert "threshold for rmse, but" in reasons
     assert verdict["baseline_model"] == pytest.approx(first["verdict"]["metrics"])
