@@ -32,6 +32,7 @@ CASES = [
     ("t,n\na,1\nTotal,3\n", ["--types 't=text'"], {"types": {"t": "text"}}, "n", [1, 3]),
     ("t,n,m\na,1,2\n,,\nSource: us,,\n", ["a note below"], {"comment": "Source:"}, "t", ["a"]),
     ('t,n\n"a" b,1\n', ["row 1 (line 2)", "--quote none"], {"quote": "none"}, "t", ['"a" b']),
+    ("a,b\nkg,m\n1,2\n3,4\n", ["row 1 (line 2)", "units"], {"comment": "kg"}, "b", [2, 4]),
     ("a b\n1 2\n3 4\n", ["spaces between", "--delimiter"], {"delimiter": " "}, "b", [2, 4]),
     ("a,b\n1,2\n# end\n3,4\n", ["row 2 (line 3) has 1 cell", "--comment"], {"comment": "#"}, "b", [2, 4]),
     ("a,b\n1,5,6\n2,7,8\n", ["has 3 cells", "lacks a name"], {"header": 1, "names": list("iab")}, "b", [6, 8]),
@@ -44,6 +45,11 @@ def test_the_message_and_then_the_setting(content, words, settings, column, expe
     message = refusal(read, path)
     assert [word for word in words if word not in message] == [], message
     assert read(path, **settings)[column] == expected
+
+
+def test_suggest_remarks_on_day_numbers(write):
+    notes = tt.suggest(write("joined,pay\n45322,900\n44870,45000\n45001,70000\n")).notes
+    assert "day numbers" in notes["joined"] and "day numbers" not in notes["pay"]
 
 
 def test_another_column_settles_a_convention(write):

@@ -28,7 +28,7 @@ def test_quoted_line_breaks_across_blocks_agree_with_the_csv_module(seed, write,
     _, *expected = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
     block_size(draw.choice([24, 64, 200]))
     path = write(gzip.compress(text.encode()) if seed % 3 == 0 else text)
-    found = read(path, comment="#" if seed % 5 == 0 else None)
+    found = read(path, comment="#" if seed % 5 == 0 else None, quote="double")
     assert list(map(list, zip(*found.values(), strict=True))) == expected
 
 
@@ -61,14 +61,16 @@ def test_the_deciding_value_may_be_anywhere(case, write, block_size):
 
 @pytest.mark.parametrize("value", [str, "${}".format, lambda at: f"{1 + at % 28} Jan 2024"])
 @pytest.mark.parametrize("words_first", [True, False])
-def test_a_word_is_refused_even_if_it_fills_the_first_rows(value, words_first, write):
-    words, values = ["unknown"] * 12_000, [value(at) for at in range(13_000)]
+def test_a_word_is_refused_even_if_it_fills_the_first_rows(value, words_first, write, block_size):
+    block_size(8000)
+    words, values = ["unknown"] * 1000, [value(at) for at in range(1100)]
     column = words + values if words_first else values + words
     assert '"unknown" is not a' in refusal(read, write(as_text({"v": column, "n": [1] * len(column)})))
 
 
-def test_many_numbers_under_a_more_common_word_are_still_numbers(write):
-    path = write(as_text({"v": ["-"] * 30_000 + list(range(30)), "n": [1] * 30_030}))
+def test_many_numbers_under_a_more_common_word_are_still_numbers(write, block_size):
+    block_size(8000)
+    path = write(as_text({"v": ["-"] * 3000 + list(range(30)), "n": [1] * 3030}))
     assert 'row 1 (line 2), column "v": "-" is not a number' in refusal(read, path)
 
 
@@ -77,6 +79,12 @@ def test_a_fraction_in_another_file(save, write):
     paths = [write(save({"v": [1, 2], "t": ["a", "b"]}), "a"), write(save({"v": [1.5], "t": ["c"]}), "b")]
     types, values = load(paths)
     assert (types["v"].kind, values["v"]) == ("number", [1, 2, 1.5])
+
+
+@pytest.mark.parametrize("save", [as_json_lines, as_parquet])
+def test_dates_held_as_text_show_their_order_too(save, write):
+    path = write(save({"d": ["01/02/2024"] * FAR + ["13/02/2024"]}), "data")
+    assert read(path, types={"d": "date"})["d"][::FAR] == [datetime(2024, 2, 1), datetime(2024, 2, 13)]
 
 
 def test_each_file_may_have_its_own_conventions(write):
@@ -105,6 +113,13 @@ def test_errors_give_row_and_line(size, pack, last, problem, write, block_size):
     text = "A title\n\nn,t\r\n" + '1,"two\nlines"\n\n' * 50 + f"{last}\n"
     message = refusal(read, write(pack(text.encode())))
     assert "row 51 (line 154)" in message and problem in message
+
+
+def test_stray_quotation_marks_far_down_do_not_join_rows(write):
+    path = write("k\tt\n" + f"a\t{'x' * 1000}\n" * 5000 + 'b\t"open\nc\tshut"\n')
+    assert "row 5,001 (line 5,002): quotation marks join 2 lines" in refusal(read, path)
+    assert read(path, quote="none")["t"][5000:] == ['"open', 'shut"']
+    assert read(path, quote="double")["t"][5000:] == ["open\nc\tshut"]
 
 
 def test_an_undecodable_byte_far_down_gives_its_line(write):

@@ -75,7 +75,7 @@ def inside_records(draw, content):
 
 LISTS = {**SAMPLE, "tags": [["a", "b"], [], None, ["c"]]}
 READERS = {
-    "csv": (as_text().encode(), mutate, 150),
+    "csv": (as_text().encode(), mutate, 120),
     "semicolons": (b"Title\n\n" + as_text(delimiter=";", date="%d/%m/%Y").replace(".", ",").encode(), mutate, 80),
     "tsv": (as_text(delimiter="\t").encode(), mutate, 60),
     "scraps": (

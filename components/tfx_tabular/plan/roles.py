@@ -1,7 +1,7 @@
 """Tell what a column is, from a sample of it, and choose its steps."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, TEXT, ColumnType
 FEW_CATEGORIES, MOST_TOKENS, MOST_WORDS = 40, 20_000, 5_000
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|idx|row|no|nr|number|column 1|unnamed: 0)$)|[a-z]I[Dd]$")
 _CODE_NAME = re.compile(r"(?i:(^|[^a-z])(id|code|zip|zipcode|postcode|tract))$|[a-z]I[Dd]$")
+# The years 2000 to 2039, as a spreadsheet counts days.
+_DAY_NUMBERS = 36_526, 51_135
 _WORDS = ["lower", {"replace": {"pattern": r"[^\pL\pM\pN']+", "rewrite": " "}}, "split"]
 
 
@@ -79,7 +81,10 @@ def role_of(name: str, found: ColumnType, column: Column, missing: int, rows: in
         return _category(seen, f"{gaps}; its name suggests codes", has_label)
     if len(values) == 2 and np.isfinite(values).all():
         return Role(f"a flag{gaps}", [*([{"fill": {"using": "mode"}}] if missing else []), "scale_to_0_1"], flag)
-    return _number(values, seen.counts, gaps, flag)
+    role = _number(values, seen.counts, gaps, flag)
+    if values.min() >= _DAY_NUMBERS[0] and values.max() <= _DAY_NUMBERS[1]:
+        return replace(role, reason=f"{role.reason}. If these are a spreadsheet's day numbers, save them as dates")
+    return role
 
 
 def _vocabulary(**options: int) -> dict[str, Any]:

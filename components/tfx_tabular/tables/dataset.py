@@ -27,6 +27,8 @@ from tfx_tabular.tables.types import NESTED, ColumnType
 Needs = Mapping[str, str | None]
 """For some columns, what their user needs them to be."""
 
+_SECOND_HEADER = "If the row holds units or a second header, delete it or skip it with --comment."
+
 
 def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
@@ -242,5 +244,7 @@ class Rows:
             except BadValue as bad:
                 # A guess that fails is made again from all rows, so nobody reads its place.
                 place = part.name if self.guessed or not cells.rows else locate(bad.row)
-                raise CellError(f"{place}, column {quote(name)}: {quote(bad.value)} {bad.problem}.", bad.hint) from None
+                on_top = part.style and not (shard.index or bad.row) and bad.hint == parser.hint
+                hint = f"{bad.hint} {_SECOND_HEADER}" if on_top else bad.hint
+                raise CellError(f"{place}, column {quote(name)}: {quote(bad.value)} {bad.problem}.", hint) from None
         return Batch(columns, cells.rows, shard.key, locate)

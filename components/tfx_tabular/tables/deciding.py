@@ -52,6 +52,9 @@ def _kind(evidence: Evidence, need: str | None, ambiguous: bool) -> str:
         return kind if kind == BOOLEAN or counts[kind] == evidence.values else NUMBER
     if "code" in signs or not (typed or _has_only_strays(evidence, kind, counts[kind])):
         return TEXT
+    # Beside columns with decimal points, "1,2" is a list of choices.
+    if "comma_between_commas" in signs and evidence.marks == {","} and "." in evidence.file_marks:
+        return TEXT
     if need in (CATEGORY, ANYTHING, TEXT) and (ambiguous or counts[kind] < evidence.values):
         return TEXT
     return TEXT if need == CATEGORY and kind == DATE and not typed else kind

@@ -37,6 +37,8 @@ class Delimited(Part):
         self.layout = find_layout(content, source, expected)
         self.names = [name for name in self.layout.names if name is not None]
         self.style = self.layout.style
+        dialect = self.layout.dialect
+        self._doubts_quotes = dialect.delimiter == "\t" and dialect.quoted and source.quote is None
         self._declared_text = {name for name, kind in (source.types or {}).items() if kind == "text"}
 
     def _blocks(self, size: int, portable: bool) -> Iterator[Block]:
@@ -70,6 +72,8 @@ class Delimited(Part):
                 else Cells(dict.fromkeys(wanted, pa.array([], STRING)), 0)
             )
         assert cells is not None
+        if self._doubts_quotes:
+            self._check_joined_lines(payload, data, cells.rows)
         if payload.last and cells.rows:
             self._check_footer(payload, data)
         return cells
@@ -132,6 +136,18 @@ class Delimited(Part):
                 raise DataError(f"{self._place(block, row, record)}: {problem}.", "Name the column in the header.")
             writer.writerow([*cells[:width], *[""] * (len(names) - width)])
         return out.getvalue().encode()
+
+    def _check_joined_lines(self, block: Block, data: memoryview, rows: int) -> None:
+        """Where tabs part the cells, two stray quotation marks far down the file would make one row of several."""
+        content, tabs = bytes(data) if block.data is None else block.data, len(self.layout.names) - 1
+        if b'"' not in content or content.count(b"\t", 0, len(data)) <= rows * tabs:
+            return
+        for row, record in enumerate(self._records(block)):
+            lines = re.split(r"\r\n?|\n", "\t".join(record.cells))
+            if len(lines) > 1 and all(line.count("\t") == tabs for line in lines):
+                problem = f"{self._place(block, row, record)}: quotation marks join {len(lines):,} lines"
+                hint = "If the marks are ordinary text, pass --quote none; if not, --quote double."
+                raise DataError(f"{problem} that could each be a row.", hint)
 
     def _check_footer(self, block: Block, data: memoryview) -> None:
         """A last row that sums up the others, or a note below the table, would pass for data."""

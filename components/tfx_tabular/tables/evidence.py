@@ -15,7 +15,7 @@ from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dates import Dates
 from tfx_tabular.tables.numerals import Numerals, is_code, read_plain
 from tfx_tabular.tables.style import Style
-from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NESTED, NUMBER, TEXT
+from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NESTED, NUMBER, STRING, TEXT
 
 # Sets of values stop growing at this size, which then means "many".
 MANY = 21
@@ -97,7 +97,19 @@ def survey_typed(column: Column, boxed: bool) -> Evidence:
             typed_value=kind != TEXT,
         ),
         stored=frozenset([str(arrow) if own else ""]),
+        orders=_orders_in_text(column.values),
     )
+
+
+def _orders_in_text(values: pa.Array) -> frozenset[str]:
+    """Text in a typed format stays text, but a plan may ask for it as dates."""
+    if values.type not in (pa.string(), STRING):
+        return frozenset()
+    glance = values.take(np.arange(0, len(values), len(values) // _GLANCE + 1))
+    if not matches(glance, r"^\d\d?[-/]\d\d?[-/]\d\d").any():
+        return frozenset()
+    dated = values.filter(matches(values, r"^[ -~]+$"))
+    return frozenset(Dates.read(pc.unique(dated).cast(STRING)).shown_orders())
 
 
 def survey_text(column: Column, style: Style) -> Evidence:
@@ -127,6 +139,7 @@ def survey_text(column: Column, style: Style) -> Evidence:
         either_comma=(numerals.either & matches(values, ",")).any(),
         either_order=dates.either.any(),
         not_hash=not matches(values.filter(~gap), r"^[0-9a-fA-F]{8,}$").all(),
+        comma_between_commas=style.delimiter == "," and "," in numerals.shown_marks(),
         digitless=not matches(words, r"\d").all(),
     )
 

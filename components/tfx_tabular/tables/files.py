@@ -1,6 +1,7 @@
 """Paths on the local disk or in an object store (s3://, gs://, hdfs://), through Arrow's file systems."""
 
 import contextlib
+import fnmatch
 import functools
 import glob
 import hashlib
@@ -8,8 +9,9 @@ import os
 import re
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
@@ -17,7 +19,9 @@ from pyarrow import fs
 from tfx_tabular.errors import DataError, TabularError
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
+Result = TypeVar("Result")
 
+_OBJECT_STORES = ("s3://", "gs://")
 # What lies beside the data in a folder without being data.
 _NOT_DATA = re.compile(r"^([._]|~\$|(readme|licen[cs]e)(\.txt)?$)|\.(md|names|crc|ya?ml|py|ipynb)$", re.IGNORECASE)
 # What Spark and Excel leave beside their files, which even a glob does not mean.
@@ -36,22 +40,38 @@ def absolute(path: PathLike) -> str:
 @functools.cache
 def _store(root: str) -> fs.FileSystem:
     try:
-        return fs.FileSystem.from_uri(root)[0]
-    except pa.ArrowException as error:
+        system, bucket = fs.FileSystem.from_uri(root)
+    except (pa.ArrowException, OSError) as error:
         raise DataError(f"{root} cannot be opened: {error}") from None
+    # Someone whose rights cover only a prefix may not ask about the bucket.
+    with contextlib.suppress(OSError):
+        if system.get_file_info(bucket).type == fs.FileType.NotFound:
+            raise DataError(f"{root}: no such bucket.", "Check its name, or create it first.")
+    return system
 
 
 def locate(path: str) -> tuple[fs.FileSystem, str]:
     if not is_remote(path):
         return fs.LocalFileSystem(), absolute(path)
     scheme, _, rest = path.partition("://")
+    # As on a disk, a doubled or final slash means nothing.
+    rest = re.sub("/+", "/", rest).rstrip("/")
     host = rest.partition("/")[0]
     return _store(f"{scheme}://{host}/"), rest if scheme in ("s3", "gs") else rest[len(host) :]
 
 
 def info(path: str) -> fs.FileInfo:
     system, inner = locate(path)
-    return system.get_file_info(inner)
+    try:
+        return system.get_file_info(inner)
+    except OSError as error:
+        raise DataError(f"{path} cannot be reached: {reason(error)}.") from None
+
+
+def at_once(action: Callable[[str], Result], paths: Iterable[str]) -> list[Result]:
+    """An object store is slow to answer one request, and takes many at a time."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(action, paths))
 
 
 def is_folder(path: str) -> bool:
@@ -81,11 +101,24 @@ def _natural_order(path: str) -> list[tuple[int, str]]:
 def _glob(pattern: str) -> list[str]:
     if not is_remote(pattern):
         return glob.glob(os.path.expanduser(pattern), recursive=True)
-    import fnmatch
+    scheme, _, rest = pattern.rstrip("/").partition("://")
+    bucket, *levels = rest.split("/")
+    found = [f"{scheme}://{bucket}"]
+    for level in levels:
+        found = [path for folder in found for path in _matches(folder, level)]
+    return found if re.search(r"[*?\[]", levels[-1]) else list(filter(exists, found))
 
-    base = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
-    wanted = pattern[len(base) + 1 :]
-    return [f"{base}/{name}" for name in children(base, recursive=True) if fnmatch.fnmatchcase(name, wanted)]
+
+def _matches(folder: str, level: str) -> list[str]:
+    """One level of a glob, as on a disk: `*` stays in its folder, `**` goes down, and neither means hidden names."""
+    if not re.search(r"[*?\[]", level):
+        return [f"{folder}/{level}"]
+    if not is_folder(folder):
+        return []
+    names = [name for name in children(folder) if level.startswith(".") or not name.startswith(".")]
+    if level == "**":
+        return [folder, *(path for name in names for path in _matches(f"{folder}/{name}", level))]
+    return [f"{folder}/{name}" for name in names if fnmatch.fnmatchcase(name, level)]
 
 
 def expand(patterns: Iterable[PathLike]) -> list[str]:
@@ -139,6 +172,11 @@ def open_output(path: str) -> pa.NativeFile:
 
 def write(path: str, content: bytes) -> None:
     """Replace a file in one step."""
+    if path.startswith(_OBJECT_STORES):
+        # An object appears only once it is whole.
+        with _writing(path), open_output(path) as file:
+            file.write(content)
+        return
     with scratch_beside(path) as scratch:
         with open_output(scratch) as file:
             file.write(content)
@@ -147,9 +185,15 @@ def write(path: str, content: bytes) -> None:
 
 def move(old: str, new: str) -> None:
     system, inner = locate(old)
-    if is_remote(old) and is_folder(old):
-        for name in children(old, recursive=True):
-            move(f"{old}/{name}", f"{new}/{name}")
+    if old.startswith(_OBJECT_STORES) and is_folder(old):
+        # An object store cannot rename a folder. All is copied before any is deleted.
+        target = locate(new)[1]
+        try:
+            at_once(lambda name: system.copy_file(f"{inner}/{name}", f"{target}/{name}"), children(old, True))
+        except BaseException:
+            remove(new)
+            raise
+        remove(old)
     else:
         system.move(inner, locate(new)[1])
 
@@ -169,16 +213,23 @@ def upload(folder: str, target: str) -> None:
 
 
 @contextlib.contextmanager
+def _writing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TabularError(f"{path} could not be written: {reason(error)}.") from None
+
+
+@contextlib.contextmanager
 def scratch_beside(path: str, reported_as: str | None = None) -> Iterator[str]:
     """A hidden, unused path next to `path`. Whatever is still there at the end is removed."""
     folder, _, name = absolute(path).rpartition("/")
     scratch = f"{folder}/.{name[:80]}.{uuid.uuid4().hex[:12]}.partial"
     try:
-        yield scratch
-    except OSError as error:
-        raise TabularError(f"{reported_as or path} could not be written: {reason(error)}.") from None
+        with _writing(reported_as or path):
+            yield scratch
     finally:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, DataError):
             remove(scratch)
 
 

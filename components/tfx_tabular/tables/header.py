@@ -64,12 +64,14 @@ def _width(rows: list[Record]) -> int:
 
 def _is_title(rows: list[Record], at: int, width: int) -> bool:
     row, below = rows[at], rows[at + 1 :]
+    set_apart, other_size = below[0].line > row.line + 1, len(row.cells) != len(below[-1].cells)
     if row.filled >= width:
-        return row.cells[0].startswith("#") and len(row.cells) != len(below[-1].cells)
+        remark = row.cells[0].startswith("#") or (set_apart and width == 1)
+        return remark and (other_size or any(_contrasts(below[0], below[1:])))
     if row.filled == 1 and (width > 2 or row.cells[0].strip()):
         # One name above rows of two cells may be a header that lacks a name.
         return width > 2 or _is_header(below[0], below[1:]) or below[0].filled < width
-    if below[0].line > row.line + 1 and len(row.cells) != len(below[0].cells):
+    if set_apart and (len(row.cells) != len(below[0].cells) or (other_size and len(row.cells) < width)):
         return True
     full = next((place for place, other in enumerate(below[:TOP]) if other.filled >= width - 1), 0)
     contrasts = _contrasts(below[full], below[full + 1 :])

@@ -76,12 +76,16 @@ class Parquet(Part):
         with self._open() as file:
             tables = [file.read_row_group(group, names, use_threads=False) for group in payload]
             table = pa.concat_tables(tables or [file.schema_arrow.empty_table()])
-            return Cells({name: table[name] for name in names}, sum(self._groups[group][0] for group in payload))
+            rows = sum(self._groups[group][0] for group in payload)
+            if rows < 0 or any(len(table[name]) != rows for name in names):
+                raise pa.ArrowInvalid("it does not hold as many rows as it says")
+            return Cells({name: table[name] for name in names}, rows)
 
     def sample(self, columns: Sequence[str] | None) -> Cells:
         names = list(self.names or [] if columns is None else columns)
         if self.rows and names:
             with self._open() as file:
                 first = next(at for at, (rows, _) in enumerate(self._groups) if rows)
-                return self.read(next(file.iter_batches(SAMPLE_ROWS, [first], names, use_threads=False)), names)
+                batches = file.iter_batches(SAMPLE_ROWS, [first], names, use_threads=False)
+                return self.read(next(batches, [first]), names)
         return self.read([], names)
