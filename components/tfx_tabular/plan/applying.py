@@ -106,8 +106,9 @@ class _WritePart:
 
 def write(applier: Applier, feed: Feed[Batch], engine: Engine, path: str) -> RowCount:
     with Output.staged(path) as output:
-        counts = engine.map(feed, _WritePart(applier, output), "Writing")
-        total = applier.check(sum((RowCount(**count) for count in counts), RowCount()), feed.parts)
+        counts = [RowCount(**count) for count in engine.map(feed, _WritePart(applier, output), "Writing")]
+        total = applier.check(sum(counts, RowCount()), feed.parts)
+        output.check_parts(sum(bool(count.rows) for count in counts))
         if not total.rows:
             output.write_part(0, [applier.empty_table()])
     return total
