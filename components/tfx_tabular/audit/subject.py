@@ -59,7 +59,8 @@ class Subject:
             self.served = sorted(self.baseline.program.without_label().outputs)
         else:
             graph = RawGraph(audited.graph, self.label["column"], self.label["feature"])
-            self.sources, self.served = graph.sources, graph.features
+            # A loaded graph lists its outputs in no fixed order.
+            self.sources, self.served = dict(sorted(graph.sources.items())), graph.features
             types = {name: it for name, it in self.reading.types.items() if name in graph.columns}
             self.baseline = _describe(train, replace(self.reading, types=types), engine)
         # TabularExampleGen has already applied the reading settings; another ExampleGen has not.
