@@ -5,7 +5,7 @@ TFX := .venv-tfx/bin/python
 # Keeps Google's libraries from looking for a cloud metadata server.
 export NO_GCE_CHECK := true
 
-.PHONY: setup data run lint test test-all bench lock clean
+.PHONY: setup airflow data browser run lint test test-all bench lock clean
 
 setup: .venv/.ready .venv-tfx/.ready
 
@@ -17,8 +17,17 @@ setup: .venv/.ready .venv-tfx/.ready
 	@python3 scripts/environments.py tfx
 	@touch $@
 
+airflow: .venv-airflow/.ready
+
+.venv-airflow/.ready: requirements/airflow.txt scripts/airflow_environment.py scripts/environments.py
+	@python3 scripts/airflow_environment.py
+	@touch $@
+
 data:
 	@python3 census_data/get_data.py
+
+browser:
+	@python3 -m scripts.browser
 
 run: .venv-tfx/.ready data
 	@$(TFX) -m pipelines.census.local
@@ -28,11 +37,11 @@ lint: .venv/.ready
 	$(NATIVE) -m ruff format --check .
 	$(NATIVE) -m mypy
 
-test: setup data
+test: setup data browser
 	$(NATIVE) -m pytest tests --ignore=tests/on_tfx -m "not heavy"
 	$(TFX) -m pytest tests/on_tfx -m "not heavy"
 
-test-all: setup data
+test-all: setup data browser airflow
 	$(NATIVE) -m pytest tests --ignore=tests/on_tfx
 	$(TFX) -m pytest tests/on_tfx
 
@@ -41,6 +50,7 @@ bench: setup data
 
 lock:
 	python3 scripts/environments.py lock
+	python3 scripts/airflow_environment.py lock
 
 clean:
-	rm -rf .venv .venv-tfx build dist
+	rm -rf .venv .venv-tfx .venv-airflow build dist

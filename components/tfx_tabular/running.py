@@ -4,6 +4,7 @@ from typing import Any
 
 from tfx_tabular import stored
 from tfx_tabular.errors import PlanError, TabularError
+from tfx_tabular.orchestration.database import Database
 from tfx_tabular.orchestration.folder import RunFolder
 from tfx_tabular.orchestration.job import Job
 from tfx_tabular.tables import files
@@ -14,6 +15,7 @@ from tfx_tabular.tables.writing import overlaps
 
 def check(job: Job) -> None:
     """Find the common mistakes before TFX is imported, which takes a while."""
+    Database.chosen(job.metadata)
     patterns = [files.any_span(pattern) for pattern in (*job.data, *job.eval)]
     for given in (*filter(files.is_folder, patterns), *files.expand(patterns)):
         if overlaps(job.out, given):
@@ -31,17 +33,20 @@ def check(job: Job) -> None:
 def finish(job: Job, run_id: str) -> dict[str, Any]:
     """Write the summary and the report of a run whose steps have all ended."""
     from tfx_tabular.orchestration.history import History
-    from tfx_tabular.orchestration.metadata import connection
+    from tfx_tabular.orchestration.metadata import connection, pipeline_name
     from tfx_tabular.orchestration.summary import summarize
+    from tfx_tabular.report.recorded import write_report
 
     folder = RunFolder(job.out)
-    history = History(connection(folder, job.metadata), job.name)
-    summary = summarize(job.name, run_id, history.steps(run_id))
+    name = pipeline_name(folder, job.name)
+    history = History(connection(folder, job.metadata), name)
+    summary = summarize(name, run_id, history.steps(run_id))
     if summary["pushed"] and not files.exists(f"{summary['serving']}/saved_model.pb"):
         # A cached Pusher does not notice that its copy was deleted.
         with files.scratch_beside(summary["serving"]) as scratch:
             files.upload(summary["artifacts"]["pushed_model"], scratch)
             files.move(scratch, summary["serving"])
+    write_report(folder, history, summary)
     files.write(folder / "summary.json", stored.dump(summary, indent=2).encode())
     return summary
 
