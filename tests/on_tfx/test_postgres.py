@@ -98,6 +98,15 @@ def test_another_folder_takes_neither_cache_nor_baseline_even_as_a_copy(first, u
     ]
 
 
+def test_a_url_without_a_password_takes_pgpassword(url, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    folder = RunFolder(str(tmp_path))
+    with pytest.raises(tt.TabularError, match="authentication failed"):
+        metadata.connection(folder, url.replace("kumquat", "wrong"))
+    config = metadata.connection(folder, f"postgresql://ann@{url.rpartition('@')[2]}")
+    assert metadata.open_store(config).put_artifact_type(mlmd.ArtifactType(name="Probe"))
+
+
 def test_a_folder_keeps_to_its_store(first, url, tmp_path):
     for other in (None, url.replace("/postgres", "/other")):
         with pytest.raises(tt.TabularError, match="keeps its ML Metadata in PostgreSQL, at 127.0.0.1"):

@@ -18,7 +18,8 @@ Value = metadata_store_pb2.Value
 _PASSWORD = "PGPASSWORD"
 # An index entry holds 2,704 bytes. Some go to the property's name, and a struct grows by a third as base64.
 _INDEXED_BYTES = 1500
-_own_password = os.environ.get(_PASSWORD, "")
+# The last password that was put in the environment, and the user's own, which it replaced.
+_replaced: dict[str, str] = {}
 
 
 class Store(metadata_store.MetadataStore):
@@ -79,7 +80,7 @@ def connect(database: Database) -> metadata_store_pb2.ConnectionConfig:
     TFX logs the configuration, and libpq quotes pieces of one that it cannot parse. So the password is not in it, and
     goes to libpq through the environment.
     """
-    os.environ[_PASSWORD] = database.password or _own_password
+    _offer(database.password)
     place = {"host": database.host, "port": str(database.port), "user": database.user, "dbname": database.name}
     config = metadata_store_pb2.ConnectionConfig(postgresql={**place, "skip_db_creation": True})
     if problem := _problem(config):
@@ -88,6 +89,15 @@ def connect(database: Database) -> metadata_store_pb2.ConnectionConfig:
             "Check the URL and the password. The database must exist, and the user may create tables in it.",
         )
     return config
+
+
+def _offer(password: str) -> None:
+    """A URL without a password gets the user's own PGPASSWORD, and never the password of an earlier URL."""
+    current = os.environ.get(_PASSWORD, "")
+    own = _replaced.pop(current, current)
+    os.environ[_PASSWORD] = password or own
+    if password:
+        _replaced[password] = own
 
 
 def _problem(config: metadata_store_pb2.ConnectionConfig) -> str | None:
