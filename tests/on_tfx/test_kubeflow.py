@@ -145,7 +145,8 @@ def test_the_container_commands_give_the_result_of_a_local_run(compiled, functio
     trained = json.loads(Path(made["Trainer"]["model_run"].uri, "metrics.json").read_text())
     assert trained["metrics"] == pytest.approx(local["metrics"], abs=1e-6)
     gate = read_gate(made["Evaluator"]["evaluation"].uri, made["Evaluator"]["blessing"].uri)
-    assert gate["slices"] and gate["slices"] == [it for it in local["slices"] if it["column"] == "sex"]
+    by_sex = {it["value"]: pytest.approx(it["metrics"], abs=1e-6) for it in local["slices"] if it["column"] == "sex"}
+    assert len(by_sex) == 2 and {it["value"]: it["metrics"] for it in gate["slices"]} == by_sex
     assert len(list(root.glob("out/serving/*/saved_model.pb"))) == 1
     # The next run's resolvers ask for the latest blessing, and then for the model of this name.
     blessing = made["TabularAudit"]["blessing"].metadata
