@@ -4,10 +4,11 @@ import argparse
 import os
 import platform
 
-from benchmarks import components, native
+from benchmarks import components, native, shuffle
 
 SECTIONS = {
-    it.__name__: it for it in (native.peers, native.size, native.start, components.components, components.serving)
+    it.__name__: it
+    for it in (native.peers, native.size, native.start, shuffle.shuffle, components.components, components.serving)
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
