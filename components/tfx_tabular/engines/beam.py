@@ -7,16 +7,17 @@ import json
 import logging
 import pickle
 import re
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TextIO, cast
 
 import apache_beam as beam
 import grpc
 import pyarrow as pa
 from apache_beam.internal import pickler
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import DebugOptions, PipelineOptions, StandardOptions
 from apache_beam.utils.shared import Shared
 
 from tfx_tabular import errors
@@ -34,8 +35,6 @@ _CARRIED = "tfx-tabular-error:"
 _SHARED_FOLDER = "Give --temp_location a folder that both the workers and this machine reach, such as s3://bucket/tmp."
 # These runners work on this machine unless they are given an environment.
 _LOCAL_RUNNERS = ("direct", "fnapi", "prism")
-# Where a worker inside this process, and the runner's client, log a failure with its traceback.
-_FAILURE_LOGS = ("", "apache_beam.runners.common", "apache_beam.runners.worker.sdk_worker")
 _SHUFFLED = beam.metrics.Metrics.counter("tfx_tabular", "shuffled_bytes")
 
 
@@ -49,15 +48,34 @@ def _carrying_errors() -> Iterator[None]:
         raise RuntimeError(f"{error}\n{_CARRIED}{packed};") from None
 
 
+class _Hush:
+    """Stands for stderr, and filters logs. From the first of our own errors on, Beam has only tracebacks to add."""
+
+    def __init__(self) -> None:
+        self._stream, self._hushed = sys.stderr, False
+
+    def _admits(self, text: str) -> bool:
+        self._hushed = self._hushed or _CARRIED in text
+        return not self._hushed
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return self._admits(str(record.msg) + str(record.args))
+
+    def write(self, text: str) -> int:
+        return self._stream.write(text) if self._admits(text) else len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 @contextlib.contextmanager
 def _raising_carried_errors() -> Iterator[None]:
-    def is_news(record: logging.LogRecord) -> bool:
-        return _CARRIED not in record.getMessage()
-
-    for name in _FAILURE_LOGS:
-        logging.getLogger(name).addFilter(is_news)
+    hush, handlers = _Hush(), list(logging.getLogger().handlers)
+    for handler in handlers:
+        handler.addFilter(hush)
     try:
-        yield
+        with contextlib.redirect_stderr(cast(TextIO, hush)):
+            yield
     except grpc.FutureTimeoutError:
         problem = "Beam's job server does not answer."
         raise errors.TabularError(problem, "Check that it is running at --job_endpoint.") from None
@@ -67,8 +85,8 @@ def _raising_carried_errors() -> Iterator[None]:
             raise getattr(errors, kind, errors.DataError)(message) from None
         raise
     finally:
-        for name in _FAILURE_LOGS:
-            logging.getLogger(name).removeFilter(is_news)
+        for handler in handlers:
+            handler.removeFilter(hush)
 
 
 class _Task:
@@ -223,6 +241,8 @@ def local_options(arguments: Sequence[str]) -> PipelineOptions:
     standard = options.view_as(StandardOptions)
     if (standard.runner or "direct").lower().removesuffix("runner") == "direct":
         standard.runner = "FnApiRunner"
+    # Otherwise each pass would run `pip freeze`.
+    options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
     return options
 
 
