@@ -51,6 +51,7 @@ bench: setup data
 lock:
 	python3 scripts/environments.py lock
 	python3 scripts/airflow_environment.py lock
+	python3 scripts/servers.py lock
 
 clean:
 	rm -rf .venv .venv-tfx .venv-airflow build dist

@@ -121,6 +121,7 @@ def environment(folder: Path, lock: str, python: Path | str = PYTHONS, installer
     digest = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
     packages = cached(f"{lock}-{site.parent.name}-{digest}", lambda target: uv(*install, "--target", target))
     (site / "tfx-tabular.pth").write_text(f"{ROOT / 'components'}\nimport site; site.addsitedir({str(packages)!r})\n")
+    run(installer or folder / "bin/python", "-m", "compileall", "-q", ROOT / "components")
     start = shlex.quote(str(folder / "bin/python"))
     write_script(folder / "bin/tfx-tabular", f'exec {start} -P -m tfx_tabular "$@"')
 

@@ -10,10 +10,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from tests.census import ROOT
+from tfx_tabular.ops.registry import STEPS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -32,6 +34,12 @@ def run(page, folder, monkeypatch):
         (folder / name).symlink_to(ROOT / name)
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    # A page may register a step of its own.
+    with mock.patch.dict(STEPS):
+        _run_blocks(page, folder)
+
+
+def _run_blocks(page, folder):
     namespace, printed = {"__name__": "__main__"}, None
     for kind, text in blocks(page):
         if kind == "python":

@@ -14,6 +14,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_every_link_leads_somewhere_and_every_page_is_listed():
-    links = {page: re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")) for page in manual.PAGES}
+    prose = {page: re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text("utf-8")) for page in manual.PAGES}
+    links = {page: re.findall(r"\]\((?!http)([^)#]+)", text) for page, text in prose.items()}
     assert [(page.name, it) for page, found in links.items() for it in found if not (page.parent / it).exists()] == []
     assert {f"docs/{page.name}" for page in manual.PAGES[1:]} <= set(links[manual.PAGES[0]])
