@@ -9,6 +9,7 @@ import pickle
 import re
 import sys
 import tempfile
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TextIO, cast
@@ -48,18 +49,23 @@ def _carrying_errors() -> Iterator[None]:
         raise RuntimeError(f"{error}\n{_CARRIED}{packed};") from None
 
 
+def _is_hang_up(error: BaseException | None) -> bool:
+    """A runner may hang up on a loopback worker that it is done with, which the worker reports as a failure."""
+    return isinstance(error, grpc.Call) and error.code() == grpc.StatusCode.CANCELLED
+
+
 class _Hush:
     """Stands for stderr, and filters logs. From the first of our own errors on, Beam has only tracebacks to add."""
 
     def __init__(self) -> None:
-        self._stream, self._hushed = sys.stderr, False
+        self._stream, self.hushed = sys.stderr, False
 
     def _admits(self, text: str) -> bool:
-        self._hushed = self._hushed or _CARRIED in text
-        return not self._hushed
+        self.hushed = self.hushed or _CARRIED in text
+        return not self.hushed
 
     def filter(self, record: logging.LogRecord) -> bool:
-        return self._admits(str(record.msg) + str(record.args))
+        return not (record.exc_info and _is_hang_up(record.exc_info[1])) and self._admits(f"{record.msg}{record.args}")
 
     def write(self, text: str) -> int:
         return self._stream.write(text) if self._admits(text) else len(text)
@@ -70,7 +76,8 @@ class _Hush:
 
 @contextlib.contextmanager
 def _raising_carried_errors() -> Iterator[None]:
-    hush, handlers = _Hush(), list(logging.getLogger().handlers)
+    hush, handlers, report = _Hush(), list(logging.getLogger().handlers), threading.excepthook
+    threading.excepthook = lambda failure: None if _is_hang_up(failure.exc_value) else report(failure)
     for handler in handlers:
         handler.addFilter(hush)
     try:
@@ -85,6 +92,8 @@ def _raising_carried_errors() -> Iterator[None]:
             raise getattr(errors, kind, errors.DataError)(message) from None
         raise
     finally:
+        # A log handler made meanwhile keeps it as its stream.
+        threading.excepthook, hush.hushed = report, False
         for handler in handlers:
             handler.removeFilter(hush)
 
