@@ -11,6 +11,8 @@ FEBRUARY, JANUARY = datetime(2024, 2, 1), datetime(2024, 1, 2)
 CASES = [
     ("d,n\n01/02/2024,1\n", ["row 1 (line 2)", "01/02/2024", "--date-order"], {"date_order": "dmy"}, "d", [FEBRUARY]),
     ("d,n\n01/02/2024,1\n", ["day first or month first"], {"date_order": "mdy"}, "d", [JANUARY]),
+    ("d,n\n24-02-01,1\n", ["year could be first or last", "ymd"], {"date_order": "ymd"}, "d", [FEBRUARY]),
+    ("d,n\n01-02-24,1\n", ["year could be first or last"], {"date_order": "dmy"}, "d", [FEBRUARY]),
     ('n,t\n5,a\n"1,234",b\n', ["row 2 (line 3)", '"1,234"', "--decimal"], {"decimal": "."}, "n", [5, 1234]),
     ("n;t\n1,234;b\n", ["thousands or decimals"], {"decimal": ","}, "n", [1.234]),
     ("n;t\n1.234;b\n", ["thousands or decimals"], {"decimal": ","}, "n", [1234]),
@@ -55,6 +57,19 @@ def test_suggest_remarks_on_day_numbers(write):
 def test_another_column_settles_a_convention(write):
     assert read(write("a;b\n1.234;2,5\n"))["a"] == [1234]
     assert read(write("a,b\n01/02/2024,01/31/2024\n"))["a"] == [JANUARY]
+
+
+def test_addresses_are_text_and_show_no_decimal_mark(write):
+    found = read(write("ip,x\n192.168.100.200,1.234\n172.217.169.110,2.345\n"))
+    assert found == {"ip": ["192.168.100.200", "172.217.169.110"], "x": [1.234, 2.345]}
+    assert read(write("n;t\n1.200.100.250;a\n3.999.000.000;b\n"))["n"] == [1_200_100_250, 3_999_000_000]
+
+
+@pytest.mark.parametrize("columns", [["city"], ["name", "city"]])
+def test_a_repeated_header_among_text(columns, write):
+    joined = write("name,city\nAnn,Oslo\n\ufeffname,city\nBo,Rome\n")
+    assert "row 2 (line 3) repeats the header" in refusal(fit, joined, columns)
+    assert fit(write("name,city\nAnn,Oslo\nBo,city\n"), columns).rows == 2
 
 
 def test_a_number_among_text_settles_nothing(write):

@@ -34,7 +34,7 @@ _SPELLING: dict[str, dict[str, Any]] = {
     "delimiter": {"metavar": "CHAR"},
     "quote": {"metavar": "{double,none}"},
     "decimal": {"metavar": "MARK"},
-    "date_order": {"metavar": "{dmy,mdy}"},
+    "date_order": {"metavar": "{dmy,mdy,ymd}"},
     "missing": {"type": listed, "action": "extend", "metavar": "VALUE,..."},
     "types": {"type": pairs("COLUMN=TYPE"), "action": "extend", "metavar": "COLUMN=TYPE,..."},
 }

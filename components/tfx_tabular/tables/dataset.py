@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfx_tabular.errors import CellError, DataError, PlanError, nearest, quote
 from tfx_tabular.tables import files
+from tfx_tabular.tables.arrays import flags
 from tfx_tabular.tables.cells import clean, fold
 from tfx_tabular.tables.column import BadValue, Batch, Column
 from tfx_tabular.tables.convert import Converter
@@ -22,7 +24,7 @@ from tfx_tabular.tables.parsing import Parser
 from tfx_tabular.tables.part import Cells, Part, Shard, shards
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.style import Style
-from tfx_tabular.tables.types import NESTED, ColumnType
+from tfx_tabular.tables.types import NESTED, STRING, TEXT, ColumnType
 
 Needs = Mapping[str, str | None]
 """For some columns, what their user needs them to be."""
@@ -247,4 +249,21 @@ class Rows:
                 on_top = part.style and not (shard.index or bad.row) and bad.hint == parser.hint
                 hint = f"{bad.hint} {_SECOND_HEADER}" if on_top else bad.hint
                 raise CellError(f"{place}, column {quote(name)}: {quote(bad.value)} {bad.problem}.", hint) from None
+        if part.style and columns and all(found.kind == TEXT for found in self.types.values()):
+            _refuse_repeated_header(shard, *next(reversed(columns.items())), locate)
         return Batch(columns, cells.rows, shard.key, locate)
+
+
+def _refuse_repeated_header(shard: Shard, name: str, column: Column, locate: Callable[[int], str]) -> None:
+    """Among numbers it is a stray word, but text would hide it. Only a row with one column's name is read in full."""
+    names = shard.part.names or []
+    rows = column.rows_with(flags(pc.equal(column.values, _match(shard.part.name, names, [name])[name])))
+    if len(names) < 2 or not len(rows):
+        return
+    for own, cells in shard.part.read(shard.payload, None).columns.items():
+        texts = Column.of(cells).elements().take(rows).cast(STRING)
+        rows = rows[flags(pc.equal(pc.utf8_trim(texts, " \ufeff"), own))]
+    if len(rows):
+        raise DataError(
+            f"{locate(int(rows[0]))} repeats the header.", "Delete it, or name the joined files one by one."
+        )

@@ -86,6 +86,16 @@ class Dates:
         return pa.array(chosen, mask=chosen == _NO_DATE).cast(TIMESTAMP)
 
 
+def year_moved_last(values: pa.Array) -> pa.Array:
+    """24-01-31 as 31/01/24."""
+    return pc.replace_substring_regex(values, r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)(\D|$)", r"\3/\2/\1\4")
+
+
+def may_start_with_year(values: pa.Array) -> Array:
+    """Values such as 24-01-31. With slashes or dots, a year of two digits is nearly always last."""
+    return matches(values, r"^\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])(\D|$)")
+
+
 def _microseconds(fields: pa.StructArray, swapped: bool) -> Array:
     def number(digits: pa.Array) -> Array:
         return to_numpy(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))

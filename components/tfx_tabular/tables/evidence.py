@@ -13,7 +13,7 @@ from tfx_tabular.tables.arrays import Array, is_missing, matches, nulled
 from tfx_tabular.tables.cells import GAPS, among
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dates import Dates
-from tfx_tabular.tables.numerals import Numerals, is_code, read_plain
+from tfx_tabular.tables.numerals import Numerals, is_address, is_code, read_plain
 from tfx_tabular.tables.style import Style
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NESTED, NUMBER, STRING, TEXT
 
@@ -127,16 +127,18 @@ def survey_text(column: Column, style: Style) -> Evidence:
         return dataclasses.replace(base, numbers=int(weights.sum()), signs=short, some_numbers=_some(values))
     gap = among(values, GAPS)
     numerals = Numerals.read(values)
+    if numerals.comma.any() and (addresses := is_address(values)).sum() > (numerals.comma & ~addresses).sum():
+        numerals = Numerals.read(nulled(values, addresses))
     number = numerals.point | numerals.comma
     dates = Dates.read(nulled(values, number))
     boolean = among(values, ("true", "false"))
     word = ~(gap | number | dates.valid | boolean)
     words = values.filter(word)
     signs = _seen(
-        fraction_if_point=(numerals.point & ~numerals.whole(numerals.digits("."))).any(),
-        fraction_if_comma=(numerals.comma & ~numerals.whole(numerals.digits(","))).any(),
-        code=is_code(values).any(),
-        either_comma=(numerals.either & matches(values, ",")).any(),
+        fraction_if_point=numerals.point.any() and (numerals.point & ~numerals.whole(numerals.digits("."))).any(),
+        fraction_if_comma=numerals.comma.any() and (numerals.comma & ~numerals.whole(numerals.digits(","))).any(),
+        code=number.any() and is_code(values).any(),
+        either_comma=number.any() and (numerals.either & matches(values, ",")).any(),
         either_order=dates.either.any(),
         not_hash=not matches(values.filter(~gap), r"^[0-9a-fA-F]{8,}$").all(),
         comma_between_commas=style.delimiter == "," and "," in numerals.shown_marks(),

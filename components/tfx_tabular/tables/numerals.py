@@ -14,6 +14,7 @@ _EXPONENT = r"([eE][+-]?\d{1,3})?"
 _WITH_POINT = rf"^[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|[1-9]\d{{0,2}}((,\d\d)*,\d{{3}})+(\.\d*)?|(?i:inf|infinity))$"
 _WITH_COMMA = rf"^[+-]?((\d+(,\d+)?|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d+)?|(?i:inf|infinity))$"
 _GAP = r"[ \x{a0}\x{202f}\x{2009}'’]"
+_BYTE = r"([01]?\d?\d|2[0-4]\d|25[0-5])"
 # Rewrites, in order, that leave only a sign, digits and marks.
 _TIDY = [
     (r"\x{2212}", "-"),
@@ -36,7 +37,7 @@ class Numerals:
     def read(cls, values: pa.Array) -> "Numerals":
         point, comma = matches(values, _WITH_POINT), matches(values, _WITH_COMMA)
         percent = np.zeros(len(values), bool)
-        odd = ~(point | comma) & matches(values, r"^\PL*\p{Nd}\PL*$")
+        odd = ~(point | comma) & matches(values, r"^[^A-Za-z]*[0-9\x{ff10}-\x{ff19}][^A-Za-z]*$")
         if odd.any():
             tidy = _tidy(values.filter(odd))
             point[odd], comma[odd] = matches(tidy, _WITH_POINT), matches(tidy, _WITH_COMMA)
@@ -89,6 +90,11 @@ def is_code(values: pa.Array, zeros: bool = True) -> Array:
     return long | matches(values, r"^0\d+$") if zeros else long
 
 
+def is_address(values: pa.Array) -> Array:
+    """IPv4 addresses. One such as 192.168.100.200 also reads as a number with thousands marks."""
+    return matches(values, rf"^({_BYTE}\.){{3}}{_BYTE}$")
+
+
 def read_plain(values: pa.Array, as_integers: bool) -> pa.Array | None:
     """The common case, without any pattern: a program's own spelling. None if any value needs a closer look."""
     offsets, data = string_buffers(values)
@@ -98,8 +104,8 @@ def read_plain(values: pa.Array, as_integers: bool) -> pa.Array | None:
     used = data[offsets[0] : offsets[-1]]
     if len(used) and (used.min() < ord("-") or used.max() > ord("9")):
         return None
-    long = offsets[:-1][lengths > 1]
-    if (data[long[data[long] == ord("0")] + 1] != ord(".")).any():
+    zeros = np.flatnonzero((data.take(offsets[:-1], mode="clip") == ord("0")) & (lengths > 1)) if len(data) else []
+    if len(zeros) and (data[offsets[zeros] + 1] != ord(".")).any():
         return None
     try:
         found = values.cast(pa.int64() if as_integers else pa.float64())

@@ -9,14 +9,15 @@ import pyarrow.compute as pc
 from tfx_tabular.tables.arrays import flags, is_missing, matches, nulled, numbers, text
 from tfx_tabular.tables.cells import GAPS, NO, YES, among
 from tfx_tabular.tables.column import BadValue, Column, refuse
-from tfx_tabular.tables.dates import Dates
+from tfx_tabular.tables.dates import Dates, may_start_with_year, year_moved_last
 from tfx_tabular.tables.evidence import may_be_typed
 from tfx_tabular.tables.numerals import Numerals, is_code, read_plain
 from tfx_tabular.tables.style import Spelling
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NUMBER, STRING, TEXT, ColumnType
 
 _DECIMAL = "name the decimal mark with --decimal . or --decimal , (`decimal` under a plan's `source`)."
-_ORDER = "name the order with --date-order dmy or --date-order mdy (`date_order` under a plan's `source`)."
+_ORDER = "name the order with --date-order dmy, mdy or ymd (`date_order` under a plan's `source`)."
+_FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
 @dataclass(frozen=True)
@@ -105,18 +106,22 @@ class Parser:
         return digits
 
     def _dates(self, column: Column) -> pa.Array:
-        dates = Dates.read(column.values, known=self.declared or self.need == DATE or not self.guessed)
+        order, known = self.spelling.date_order, self.declared or self.need == DATE or not self.guessed
+        dates = Dates.read(year_moved_last(column.values) if order == "ymd" else column.values, known)
         present = ~is_missing(column.values)
-        self.doubt_guess(dates.shown_orders() - {self.type.date_order})
+        self.doubt_guess(order != "ymd" and dates.shown_orders() - {self.type.date_order})
         if (wrong := present & ~dates.valid).any():
             serial = wrong & matches(column.values, r"^\d{5}([.,]\d+)?$")
             refuse(column, serial, "is a spreadsheet's day number, not a date", "Format it as a date and save again.")
             refuse(column, wrong, "is not a date", self.hint)
-        if (order := self.spelling.date_order) is None:
+        if self.spelling.doubts_years and order != "mdy":
+            problem = "is ambiguous: its year could be first or last"
+            refuse(column, may_start_with_year(column.values), problem, _ORDER.capitalize())
+        if order is None:
             refuse(column, dates.either, "is ambiguous: it could be day first or month first", _ORDER.capitalize())
             return pc.coalesce(dates.values("dmy"), dates.values("mdy"))
-        found = dates.values(order)
-        problem = f"is not a date with the {'day' if order == 'dmy' else 'month'} first, as this column is read"
+        found = dates.values("dmy" if order == "ymd" else order)
+        problem = f"is not a date with the {_FIRST[order]} first, as this column is read"
         refuse(column, present & is_missing(found), problem, f"Write all of a column's dates one way, or {_ORDER}")
         return found
 

@@ -77,7 +77,7 @@ class Source:
     delimiter: str | None = _setting(_delimiter, "the character between cells; found by default")
     quote: str | None = _setting(_one_of("double", "none"), "'none' where quotation marks are ordinary text")
     decimal: str | None = _setting(_one_of(".", ","), "the decimal mark, where 1,234 could be read either way")
-    date_order: str | None = _setting(_one_of("dmy", "mdy"), "day or month first, where 01/02/2024 could be either")
+    date_order: str | None = _setting(_one_of("dmy", "mdy", "ymd"), "day, month or year first, as in 01-02-03")
     missing: tuple[str, ...] = _setting(_texts, "further values that mean missing", ())
     types: Mapping[str, str] | None = _setting(_types, f"column types: {', '.join(DECLARABLE)}")
     sheet: str | None = _setting(_text, "the Excel sheet; needed where several hold data")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from tfx_tabular.tables.arrays import nulled
 from tfx_tabular.tables.cells import GAPS, only
 from tfx_tabular.tables.dates import Dates
-from tfx_tabular.tables.numerals import Numerals
+from tfx_tabular.tables.numerals import Numerals, is_address
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.types import STRING, ColumnType
 
@@ -26,6 +26,8 @@ class Spelling(NamedTuple):
     """Whether it has TRUE and FALSE, as a spreadsheet may save a column of 1 and 0."""
     doubts_points: bool = False
     """Whether 1.234 may be a thousand. Otherwise it is taken for a program's own spelling."""
+    doubts_years: bool = False
+    """Whether 24-01-31 may start with its year, as neither a setting nor earlier training says that it does not."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Style:
 
     @classmethod
     def of(cls, columns: Mapping[str, Iterable[str]], delimiter: str, literal_quotes: bool) -> "Style":
-        cells = {name: {cell.strip().lower() for cell in column} - _NOTHING for name, column in columns.items()}
+        cells = {name: {cell.strip().lower() for cell in set(column)} - _NOTHING for name, column in columns.items()}
         marked = list({cell for held in cells.values() for cell in held if len(cell) < 40 and _MARKED.search(cell)})
         marks, orders = _shown(marked)
         shown = {}
@@ -67,6 +69,7 @@ class Style:
             source.date_order or own.date_order or orders[0] or orders[1],
             own.true_false and not training,
             self.delimiter == ";" or found.decimal == ",",
+            not source.date_order and (training or not found.date_order),
         )
 
 
@@ -75,7 +78,7 @@ def _shown(cells: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     if not cells:
         return {}, {}
     values = pa.array(cells, STRING)
-    numerals = Numerals.read(values)
+    numerals = Numerals.read(nulled(values, is_address(values)))
     dates = Dates.read(nulled(values, numerals.point | numerals.comma))
     marks, orders = (
         {cells[at]: way for way, needs_it in found.items() for at in np.flatnonzero(needs_it)}
