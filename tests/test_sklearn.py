@@ -56,3 +56,19 @@ def test_target_encoding_takes_y_and_does_not_leak():
     frame = pd.DataFrame({"id": [f"u{at}" for at in range(400)]})
     encoded = tt.PlanTransformer(tt.Plan({"id": ["target_encode"]}, label="y")).fit_transform(frame, labels)
     np.testing.assert_allclose(encoded, labels.mean(), rtol=1e-6)
+
+
+def test_columns_match_in_any_letter_case():
+    transformer = tt.PlanTransformer(PLAN).fit(FRAME)
+    np.testing.assert_array_equal(transformer.transform(FRAME.rename(columns=str.upper)), transformer.transform(FRAME))
+
+
+def test_a_feature_scaled_by_the_label_is_not_in_the_matrix():
+    plan = tt.Plan({"age": [{"scale_to_z_score": {"by": "y"}}], "job": ["vocabulary"]}, label="y")
+    assert list(tt.PlanTransformer(plan).fit(FRAME, [0, 1, 1]).get_feature_names_out()) == ["job[0]", "job[1]"]
+
+
+def test_classes_given_as_integers_are_target_encoded_as_classes():
+    frame, labels = pd.DataFrame({"shop": [f"s{at % 50}" for at in range(300)]}), np.arange(300) % 3
+    shares = tt.PlanTransformer(one_hot_ids=False).fit(frame, labels).transform(frame)[:, 1:]
+    np.testing.assert_allclose(shares, np.full((300, 3), 1 / 3), rtol=1e-6)

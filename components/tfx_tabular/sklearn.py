@@ -16,7 +16,8 @@ from tfx_tabular.ops.vectors import Tfidf
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.plan.suggestion import suggest
 from tfx_tabular.plan.training import fit_apply
-from tfx_tabular.tables.arrays import numbers, to_numpy
+from tfx_tabular.tables.arrays import numbers, to_numpy, tokens, whole
+from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.frames import Frame, python_column
 from tfx_tabular.tables.types import DATE, TEXT
@@ -49,18 +50,22 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
         label = _TARGET if plan is None or plan.label is None else str(plan.wiring.label_column)
         table = _table(X, None if plan is None else list(plan.needs))
         if plan is None:
-            while label in table.column_names:
+            while label in map(fold, table.column_names):
                 label += "_"
         if y is not None and (plan is None or plan.label):
             target = python_column(label, np.asarray(y).ravel())
-            table = table.select([name for name in table.column_names if name != label]).append_column(label, target)
+            table = table.select([name for name in table.column_names if fold(name) != fold(label)]).append_column(
+                label, target
+            )
         plan = plan or suggest(table, label=label if y is not None else None)
-        # `y` may be encoded already, so the label's own steps do not apply to it.
-        kept = {
-            name: entry
-            for name, entry in plan.to_dict()["features"].items()
-            if plan.wiring.label_column not in plan.features[name].columns
+        # `y` may be encoded already, so the label's own steps do not apply to it. As text, its classes stay classes.
+        if y is not None and plan.wiring.label_check and plan.wiring.label_check[1]:
+            table = table.set_column(table.column_names.index(label), label, tokens(whole(table[label])))
+        wiring = plan.wiring
+        labeled = {
+            wiring.feature_of[it] for it, node in plan.outputs.items() if wiring.label_column in columns_of([node])
         }
+        kept = {name: entry for name, entry in plan.to_dict()["features"].items() if name not in labeled}
         self.fitted_, features = fit_apply(Plan(kept, label if plan.wiring.has_folds else None, plan.source), table)
         return features
 
@@ -124,7 +129,9 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
 def _table(data: Any, columns: list[str] | None) -> pa.Table:
     """Those of `columns` that the data has. Records may lack a key altogether."""
     frame = Frame(data)
-    wanted = None if columns is None or frame.names is None else [name for name in frame.names if name in columns]
+    folded = set(map(fold, columns or ()))
+    # With none of them, all are kept, so that the message about a missing column can list them.
+    wanted = [name for name in frame.names or () if fold(name) in folded] or None
     pieces = [frame.read(payload, wanted) for payload in frame.payloads()]
     if not any(piece.rows for piece in pieces):
         raise DataError("The data has no rows.")
