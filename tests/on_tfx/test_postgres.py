@@ -148,7 +148,8 @@ def test_a_failure_gives_the_reason_and_no_password(first, url, tmp_path, capfd,
     ],
     ids=["backslash", "long text", "long struct", "large integer"],
 )
-def test_what_the_stock_client_cannot_write_comes_back_whole(url, tmp_path, value):
+def test_what_the_stock_client_cannot_write_comes_back_whole(url, tmp_path, monkeypatch, value):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
     config = metadata.connection(RunFolder(str(tmp_path)), url)
     store = metadata.open_store(config)
     kind = store.put_artifact_type(mlmd.ArtifactType(name="Probe"))

@@ -15,11 +15,10 @@ from tfx_tabular.orchestration.database import Database
 
 Value = metadata_store_pb2.Value
 
-_PASSWORD = "PGPASSWORD"
 # An index entry holds 2,704 bytes. Some go to the property's name, and a struct grows by a third as base64.
 _INDEXED_BYTES = 1500
-# The last password that was put in the environment, and the user's own, which it replaced.
-_replaced: dict[str, str] = {}
+# By serialized configuration.
+_passwords: dict[bytes, str] = {}
 
 
 class Store(metadata_store.MetadataStore):
@@ -28,6 +27,15 @@ class Store(metadata_store.MetadataStore):
     It fails on text with a backslash (it cuts libpq's E'...' literal in the wrong place, so the text is read as SQL),
     on text too long for its index, and on integers beyond 32 bits. Plans and module files are such text.
     """
+
+    def __init__(self, config: metadata_store_pb2.ConnectionConfig) -> None:
+        password = _passwords.get(config.postgresql.SerializeToString())
+        own = os.environ.get("PGPASSWORD", "")
+        os.environ["PGPASSWORD"] = password or own
+        try:
+            super().__init__(config)
+        finally:
+            os.environ["PGPASSWORD"] = own
 
     def get_artifacts_by_id(self, artifact_ids: Iterable[int], extra_options: Any = None) -> list[Any]:
         """In the order asked for. TFX's cache pairs them with events by position, and PostgreSQL keeps no order."""
@@ -78,26 +86,17 @@ def connect(database: Database) -> metadata_store_pb2.ConnectionConfig:
     """A configuration that has been tried.
 
     TFX logs the configuration, and libpq quotes pieces of one that it cannot parse. So the password is not in it, and
-    goes to libpq through the environment.
+    `Store` gives it to libpq through the environment, only while it connects.
     """
-    _offer(database.password)
     place = {"host": database.host, "port": str(database.port), "user": database.user, "dbname": database.name}
     config = metadata_store_pb2.ConnectionConfig(postgresql={**place, "skip_db_creation": True})
+    _passwords[config.postgresql.SerializeToString()] = database.password
     if problem := _problem(config):
         raise TabularError(
             f"ML Metadata cannot use {database.url}: {problem}",
             "Check the URL and the password. The database must exist, and the user may create tables in it.",
         )
     return config
-
-
-def _offer(password: str) -> None:
-    """A URL without a password gets the user's own PGPASSWORD, and never the password of an earlier URL."""
-    current = os.environ.get(_PASSWORD, "")
-    own = _replaced.pop(current, current)
-    os.environ[_PASSWORD] = password or own
-    if password:
-        _replaced[password] = own
 
 
 def _problem(config: metadata_store_pb2.ConnectionConfig) -> str | None:
