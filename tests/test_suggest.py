@@ -113,8 +113,31 @@ def test_a_number_that_gives_the_label_away_is_pointed_out(leak, y):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [([{"x": 1, "y": "a"}, {"x": 2, "y": "a"}], "nothing to learn"), ([{"x": 1, "z": 2}], 'no plain column "y"')],
+    [
+        ([{"x": 1, "y": "a"}, {"x": 2, "y": "a"}], "nothing to learn"),
+        ([{"x": 1, "y": 1.0}, {"x": 2, "y": np.inf}], "is infinite"),
+        ([{"x": 1, "z": 2}], 'no plain column "y"'),
+    ],
 )
 def test_an_unusable_label_is_named(rows, message):
     with pytest.raises(tt.DataError, match=message):
         tt.suggest(rows, label="y")
+
+
+def test_repeated_rows_do_not_make_every_number_a_giveaway(table):
+    thrice = pd.concat([table[["height", "refund", "y"]]] * 3)
+    assert list(tt.suggest(thrice, label="y").features) == ["height", "y"]
+
+
+def test_a_label_of_rare_classes_is_not_given_away_by_every_number(table):
+    assert "height" in tt.suggest(table[["height", "uuid"]], label="uuid").features
+
+
+def test_a_column_too_sparse_to_survive_a_split_is_left_out(table):
+    plan = tt.suggest(table[["height", "y"]].assign(pool=["large", "small", *[None] * (ROWS - 2)]), label="y")
+    assert plan.notes["pool"] == "left out: it has only 2 values" and "pool" not in plan.features
+
+
+def test_a_class_that_may_mean_missing_is_remarked_on():
+    rows = [{"x": at / 2, "y": label} for at, label in enumerate(["yes", "no", "NA"])]
+    assert '"NA" means missing' in tt.suggest(rows, label="y").notes["y"]

@@ -8,7 +8,7 @@ from tfx_tabular.tables.arrays import Array, is_missing, numbers, tokens
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.types import STRING
 
-FEWEST_ROWS = 50
+FEWEST_ROWS, MOST_LEVELS = 50, 40
 # The rule may miss this share of the rows that guessing misses.
 MISSES = 0.01
 CORRELATION = 0.999
@@ -19,10 +19,11 @@ def gives_away(column: Column, label: Column, classes: bool) -> str | None:
     known = ~label.spread(is_missing(label.values))
     if column.offsets is not None or known.sum() < FEWEST_ROWS:
         return None
-    target = _codes(label)[known]
-    if _follows(target, _codes(column)[known], only_equal=True):
+    target, codes, is_text = _codes(label)[known], _codes(column)[known], column.values.type == STRING
+    # Where rows repeat, or several describe one thing, any finely measured number comes with the same label each time.
+    if (is_text or len(np.unique(codes)) <= MOST_LEVELS) and _follows(target, codes, only_equal=True):
         return "its value tells the label"
-    if column.values.type == STRING:
+    if is_text:
         return None
     values = column.spread(numbers(column.values))[known]
     if classes:
@@ -50,4 +51,6 @@ def _follows(target: Array, values: Array, only_equal: bool) -> bool:
     by_chance = (1 - (shares**2).sum()) * compared.sum()
     # In order, the label has to change once between each two classes.
     needed = 0 if only_equal else np.count_nonzero(shares) - 1
-    return bool(compared.mean() > 0.5 and by_chance >= 20 and changes - needed <= MISSES * by_chance)
+    return bool(
+        compared.mean() > 0.5 and by_chance - needed >= 20 and changes - needed <= MISSES * (by_chance - needed)
+    )

@@ -16,6 +16,8 @@ from tfx_tabular.tables.dates import Dates
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, TEXT, ColumnType
 
 FEW_CATEGORIES, MOST_TOKENS, MOST_WORDS = 40, 20_000, 5_000
+# With fewer, a split by hash may well leave the training rows none, which stops the fit.
+FEWEST_VALUES = 5
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|idx|row|no|nr|number|column 1|unnamed: 0)$)|[a-z]I[Dd]$")
 _CODE_NAME = re.compile(r"(?i:(^|[^a-z])(id|code|zip|zipcode|postcode|tract))$|[a-z]I[Dd]$")
 # The years 2000 to 2039, as a spreadsheet counts days.
@@ -61,6 +63,8 @@ def role_of(name: str, found: ColumnType, column: Column, missing: int, rows: in
     flag = {"_missing": (["is_missing"], f"1 where {name} is missing")} if missing else {}
     if not seen.total:
         return Role("left out: it has no values")
+    if seen.total < FEWEST_VALUES and rows >= 10 * FEWEST_VALUES:
+        return Role(f"left out: it has only {plural(seen.total, 'value')}")
     if found.is_list:
         if found.kind == DATE:
             return Role("left out: lists of dates")

@@ -1,5 +1,6 @@
 """Draft a plan for a table."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from tfx_tabular.plan.giveaways import gives_away
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.plan.roles import Role, role_of
 from tfx_tabular.plan.sampling import Sample
-from tfx_tabular.tables.cells import fold
+from tfx_tabular.tables.cells import GAPS, fold
 from tfx_tabular.tables.dataset import Dataset, Rows
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.source import Source
@@ -111,6 +112,8 @@ def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) 
             f"The label {quote(name)} holds {held}, which cannot be predicted{' as a number' if task else ''}."
         )
     values: list[Any] = sorted(sample.labels)
+    if math.inf in values or -math.inf in values:
+        raise DataError(f"The label {quote(name)} is infinite in some rows.", "Correct them, or leave them blank.")
     if len(values) < 2:
         raise DataError(f"The label {quote(name)} has {plural(len(values), 'value')}, so there is nothing to learn.")
     gaps = f"; {sample.missing[name]:,} rows have none" if sample.missing[name] else ""
@@ -119,6 +122,8 @@ def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) 
         return Role(f"the label: a number{gaps}", ["scale_to_z_score"]), False
     if len(values) > MOST_CLASSES:
         raise DataError(f"The label {quote(name)} has more than {MOST_CLASSES:,} values, too many for classes.")
+    if found.kind == TEXT and (words := [value for value in values if value.lower() in GAPS]):
+        gaps += f". If {quote(words[0])} means missing, name it with --missing"
     if found.kind == BOOLEAN:
         values = [False, True]
     elif found.kind != TEXT:
