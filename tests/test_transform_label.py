@@ -4,10 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tfx_tabular import DataError
+from tfx_tabular import DataError, Plan
+from tfx_tabular.plan.applying import Applier
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.examples import example_column
+from tfx_tabular.tables.source import Source
 from tfx_tabular.transform.label import KNOTS, Label, read_label
+from tfx_tabular.transform.planned import _Fitted
 
 
 def describe(raw, transformed, later=None, shards=2, **settings):
@@ -35,6 +38,25 @@ def describe(raw, transformed, later=None, shards=2, **settings):
 def test_classes(raw, transformed, settings, classes):
     found = describe(raw, transformed, **settings)
     assert found == {"column": "y", "feature": "y", "task": "classification", "classes": classes}
+
+
+@pytest.mark.parametrize(
+    ("raw", "transformed", "later"),
+    [([10, 20], [0, 1], ([30], [2])), ([10, 30], [0, 2], ([20], [1]))],
+    ids=["the last", "one between"],
+)
+def test_a_listed_class_that_only_eval_has(raw, transformed, later):
+    found = describe(raw, transformed, later, listed=["10", "20", "30", "40"])
+    assert (found["task"], found["classes"]) == ("classification", ["10", "20", "30"])
+
+
+@pytest.mark.parametrize(
+    ("steps", "classes"),
+    [(["vocabulary"], ["7", "5"]), (["vocabulary", "one_hot"], ["7", "5"]), (["vocabulary", "scale_to_0_1"], [])],
+)
+def test_the_classes_that_a_plan_lists(steps, classes):
+    fitted = Plan({"y": steps}, "y").fit({"y": [5, 7, 7]})
+    assert _Fitted(Applier(fitted.plan.wiring, fitted.program), Source()).classes_of("y") == classes
 
 
 @pytest.mark.parametrize(

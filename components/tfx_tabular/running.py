@@ -24,10 +24,9 @@ def check(job: Job) -> None:
     for path in filter(None, (job.module_file, job.schema)):
         if not files.exists(path):
             raise PlanError(f"{path}: no such file.")
-    columns = [*(job.plan.needs if job.plan else ()), *job.slices]
-    label = job.plan and job.plan.label == job.label and job.plan.wiring.label_column or job.label
+    columns = [str(job.label), *(job.plan.needs if job.plan else ()), *job.slices]
     if list(patterns) == [*job.data, *job.eval]:
-        Dataset.open(patterns, job.source, Expected([*columns, str(label)])).require([str(label), *columns])
+        Dataset.open(patterns, job.source, Expected(columns)).require(dict.fromkeys(columns))
 
 
 def finish(job: Job, run_id: str) -> dict[str, Any]:

@@ -6,15 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tfx_tabular.errors import PlanError
+from tfx_tabular.errors import PlanError, quote
 from tfx_tabular.orchestration.database import Database
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
+from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.source import Source
 
 
 def _paths(given: Any) -> tuple[str, ...]:
     return tuple(map(files.absolute, [given] if isinstance(given, str | os.PathLike) else given or ()))
+
+
+def _label_column(plan: Plan, label: str | None) -> str | None:
+    """The label's column as the plan spells it. It may be named in another letter case, or by its feature."""
+    column = plan.wiring.label_column
+    if plan.label is not None:
+        if fold(str(label)) not in (fold(plan.label), fold(str(column))):
+            raise PlanError(f"The label is {quote(label)}, but the plan's is {quote(plan.label)}.")
+        return column
+    if label is None or label in plan.needs:
+        return label
+    columns = {fold(name): it.columns[0] for name, it in plan.features.items() if len(it.columns) == 1}
+    return (columns | {fold(name): name for name in plan.needs}).get(fold(label), label)
 
 
 @dataclass(frozen=True)
@@ -52,7 +66,7 @@ class Job:
             "eval": _paths(self.eval),
             "out": files.absolute(self.out),
             "plan": plan,
-            "label": self.label or (plan and plan.label),
+            "label": _label_column(plan, self.label or plan.label) if plan else self.label,
             "source": plan.source if plan else Source.parse(self.source),
             **{name: files.absolute(path) for name in ("module_file", "schema") if (path := getattr(self, name))},
         }

@@ -1,4 +1,4 @@
-"""Rows whose label is missing or unknown."""
+"""The kinds of label, and the rows whose label is missing or unknown."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tfx_tabular.errors import DataError, listing, plural, quote
+from tfx_tabular.errors import DataError, PlanError, listing, plural, quote
 from tfx_tabular.ops.program import Program
 from tfx_tabular.plan.wiring import Wiring
 from tfx_tabular.stats.base import Statistic
@@ -14,8 +14,22 @@ from tfx_tabular.tables.arrays import is_missing, tokens
 from tfx_tabular.tables.column import Batch, Column
 from tfx_tabular.tables.types import STRING
 
+CLASSIFICATION, REGRESSION = "classification", "regression"
+# Up to this many whole numbers that count from 0 or 1 are taken for classes.
+FEW_CLASSES = 20
+
 Locate = Callable[[int, int], str]
 """From a batch's key and a row in it to the row's place in the data."""
+
+
+def check_task(task: str | None) -> None:
+    if task not in (None, CLASSIFICATION, REGRESSION):
+        raise PlanError(f'task must be "{CLASSIFICATION}" or "{REGRESSION}"; found {quote(task)}.')
+
+
+def are_class_ids(values: list[float]) -> bool:
+    """`values` are distinct and in order."""
+    return len(values) <= FEW_CLASSES and any(values == list(range(at, at + len(values))) for at in (0, 1))
 
 
 @dataclass(frozen=True)

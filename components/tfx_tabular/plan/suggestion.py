@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfx_tabular.engines import LocalEngine
-from tfx_tabular.errors import DataError, PlanError, listing, plural, quote
+from tfx_tabular.errors import DataError, listing, plural, quote
 from tfx_tabular.plan.giveaways import gives_away
+from tfx_tabular.plan.labels import FEW_CLASSES, REGRESSION, are_class_ids, check_task
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.plan.roles import Role, role_of
 from tfx_tabular.plan.sampling import Sample
@@ -16,8 +17,7 @@ from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.types import BOOLEAN, DATE, NESTED, TEXT, ColumnType
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
-MOST_CLASSES, MOST_CLASS_IDS = 1000, 20
+MOST_CLASSES = 1000
 
 
 def suggest(
@@ -38,7 +38,7 @@ def suggest(
     for name, column in sample.columns.items():
         if name == label:
             continue
-        encodable = label is not None and (not classes or len(sample.labels) <= MOST_CLASS_IDS)
+        encodable = label is not None and (not classes or len(sample.labels) <= FEW_CLASSES)
         role = role_of(name, rows.types[name], column, sample.missing[name], sample.rows, encodable)
         if role.steps and target and (how := gives_away(column, target, classes)):
             role = Role(f"left out: it gives the label away ({how}). Add it only if it is known at prediction time")
@@ -59,9 +59,7 @@ def suggest(
 
 
 def with_label(plan: Plan, data: Any, label: str, task: str | None = None) -> Plan:
-    """The plan with `label` as its label, and with steps for it if it has none."""
-    if plan.label not in (None, label) and plan.wiring.label_column != label:
-        raise PlanError(f"The label is {quote(label)}, but the plan's is {quote(plan.label)}.")
+    """The plan with a label, which is `label` unless it names one, and with steps for it if it has none."""
     features = plan.to_dict()["features"]
     labeled = Plan(features, plan.label or label, plan.source, notes=plan.notes)
     assert labeled.wiring.label is not None
@@ -104,8 +102,7 @@ def _look(
 
 def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) -> tuple[Role, bool]:
     """Also whether it holds classes."""
-    if task not in (None, CLASSIFICATION, REGRESSION):
-        raise PlanError(f'task must be "{CLASSIFICATION}" or "{REGRESSION}"; found {quote(task)}.')
+    check_task(task)
     if found.is_list or found.kind == DATE or (found.kind == TEXT and task == REGRESSION):
         held = "lists" if found.is_list else "dates" if found.kind == DATE else "text"
         raise DataError(
@@ -117,8 +114,7 @@ def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) 
     if len(values) < 2:
         raise DataError(f"The label {quote(name)} has {plural(len(values), 'value')}, so there is nothing to learn.")
     gaps = f"; {sample.missing[name]:,} rows have none" if sample.missing[name] else ""
-    counting = len(values) <= MOST_CLASS_IDS and values in (list(range(len(values))), list(range(1, len(values) + 1)))
-    if task == REGRESSION or not (task or found.kind in (TEXT, BOOLEAN) or len(values) == 2 or counting):
+    if task == REGRESSION or not (task or found.kind in (TEXT, BOOLEAN) or len(values) == 2 or are_class_ids(values)):
         return Role(f"the label: a number{gaps}", ["scale_to_z_score"]), False
     if len(values) > MOST_CLASSES:
         raise DataError(f"The label {quote(name)} has more than {MOST_CLASSES:,} values, too many for classes.")

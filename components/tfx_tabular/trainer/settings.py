@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfx_tabular.errors import PlanError, nearest, quote
-from tfx_tabular.transform.label import CLASSIFICATION, REGRESSION
+from tfx_tabular.plan.labels import CLASSIFICATION, REGRESSION
 
 
 def _whole(least: int) -> Callable[[Any], int]:

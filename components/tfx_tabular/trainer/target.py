@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_tabular.errors import PlanError, nearest, quote
+from tfx_tabular.plan.labels import CLASSIFICATION, FEW_CLASSES, REGRESSION
 from tfx_tabular.tables import files
 from tfx_tabular.tables.arrays import Array
 from tfx_tabular.trainer.features import Feature
 from tfx_tabular.trainer.settings import Settings
-from tfx_tabular.transform.label import CLASSIFICATION, FEW_CLASSES, REGRESSION
 
 _MOST_CLASSES = 10_000
 

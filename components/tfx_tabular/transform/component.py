@@ -11,11 +11,11 @@ from tfx.types import standard_artifacts, standard_component_specs
 from tfx.types.component_spec import ComponentSpec, ExecutionParameter
 from tfx.utils import json_utils
 
-from tfx_tabular.errors import PlanError, quote
+from tfx_tabular.errors import PlanError
+from tfx_tabular.plan.labels import check_task
 from tfx_tabular.tables import files
 from tfx_tabular.transform import executor
 from tfx_tabular.transform.code import Code
-from tfx_tabular.transform.label import CLASSIFICATION, REGRESSION
 
 _STOCK = standard_component_specs.TransformSpec
 
@@ -80,8 +80,7 @@ class TabularTransform(base_beam_component.BaseBeamComponent):
             raise PlanError("With a module_file, define stats_options_updater_fn in that file.")
         if disable_analyzer_cache and analyzer_cache is not None:
             raise PlanError("Give either analyzer_cache or disable_analyzer_cache, not both.")
-        if task not in (None, CLASSIFICATION, REGRESSION):
-            raise PlanError(f'task must be "{CLASSIFICATION}" or "{REGRESSION}"; found {quote(task)}.')
+        check_task(task)
         if plan is not None:
             from tfx_tabular.plan.plan import Plan
 

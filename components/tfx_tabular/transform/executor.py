@@ -49,7 +49,8 @@ class Executor(TabularExecutor):
         label = None
         if column := exec_properties.get("label"):
             boolean = reading is not None and column in reading.types and reading.types[column].kind == BOOLEAN
-            label = labels.Label(column, fitted.feature_of(column), exec_properties.get("task") or None, boolean)
+            feature, task = fitted.feature_of(column), exec_properties.get("task") or None
+            label = labels.Label(column, feature, task, boolean, fitted.classes_of(feature))
         routes = [route for route, dataset in splits for _ in dataset.parts]
         apply = Apply(fitted, routes, label, measured and not updater)
         feed = fitted.feed(Dataset(tuple(part for _, dataset in splits for part in dataset.parts)))

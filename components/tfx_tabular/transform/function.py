@@ -87,6 +87,9 @@ class FittedFunction:
     def feature_of(self, label: str) -> str:
         return label
 
+    def classes_of(self, feature: str) -> tuple[str, ...]:
+        return ()
+
     def apply(self, loaded: Examples, split: str, analyzed: bool) -> Applied:
         with _LOADING:
             outputs = _outputs(self.graph, self.token)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tfx_tabular import stored
 from tfx_tabular.errors import DataError, quote
+from tfx_tabular.plan.labels import CLASSIFICATION, FEW_CLASSES, REGRESSION, are_class_ids
 from tfx_tabular.stats.base import Partial, Statistic
 from tfx_tabular.stats.counts import Counts, Tally
 from tfx_tabular.tables import files
@@ -17,11 +18,9 @@ from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.tf_example import BYTES
 from tfx_tabular.tables.types import STRING
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
 FILE = "label.json"
 KNOTS = 1000
-# Whole numbers are taken for classes up to the first of these, and can be classes up to the second.
-FEW_CLASSES, MAX_CLASSES = 20, 1_000_000
+MAX_CLASSES = 1_000_000
 
 
 def read_label(graph_folder: str) -> dict[str, Any] | None:
@@ -61,6 +60,12 @@ class Label:
     task: str | None = None
     boolean: bool = False
     """Whether the raw column's 0 and 1 stand for false and true."""
+    listed: Sequence[str] = ()
+    """The classes that a plan lists, in id order. The training rows may lack a rare one."""
+
+    @property
+    def _known_task(self) -> str | None:
+        return self.task or (CLASSIFICATION if self.listed else None)
 
     def measure(self, raw: Column, transformed: Column, split: str, analyzed: bool) -> dict[tuple[str, ...], Partial]:
         """The partial statistics of one shard."""
@@ -77,9 +82,9 @@ class Label:
             return found
         kind = "named" if named else "integer" if transformed.values.type == pa.int64() else "float"
         found["label", "kind"] = _counted([kind], np.ones(1, np.int64))
-        if self.task != CLASSIFICATION:
+        if self._known_task != CLASSIFICATION:
             found["label", "curve"] = Partial(Curve(), Curve().of(Column(pa.array(values)), _numbers(raw, values)))
-        if self.task != REGRESSION and whole.all() and (self.task or named or np.ptp(values) < FEW_CLASSES):
+        if self.task != REGRESSION and whole.all() and (self._known_task or named or np.ptp(values) < FEW_CLASSES):
             found["label", "pairs"] = _pairs(values, raw)
         return found
 
@@ -122,22 +127,24 @@ class Label:
 
     def describe(self, results: Mapping[Any, pa.Table]) -> dict[str, Any]:
         """The fields of label.json, from the merged statistics."""
-        task = self.task or _task(results)
+        task = self._known_task or _task(results)
         fields = {"column": self.column, "feature": self.feature, "task": task}
         if task == REGRESSION:
             points, raw = (results["label", "curve"][name].to_pylist() for name in ("transformed", "raw"))
             # A constant label has no slope of its own.
             knots = [points, raw] if len(points) > 1 else [[points[0], points[0] + 1], [raw[0], raw[0] + 1]]
             return {**fields, "knots": knots}
-        names: dict[float, str] = {}
-        for value, name in _read_pairs(results["label", "pairs"]) if ("label", "pairs") in results else ():
-            names.setdefault(value, {"0": "false", "1": "true"}.get(name, name) if self.boolean else name)
         outliers = {key[2]: _read_pairs(table) for key, table in results.items() if key[:2] == ("label", "outliers")}
         pairs = [(split, value, name) for split, found in sorted(outliers.items()) for value, name in found]
         for split, value, name in pairs:
             if value != int(value) or value >= MAX_CLASSES:
                 hint = 'For a label that is a number, pass task="regression".'
                 raise self._error(split, name, f"became {value:g}, which is not a class id", hint)
+        trained = _read_pairs(results["label", "pairs"]) if ("label", "pairs") in results else []
+        highest = int(max(value for _, value, _ in pairs))
+        names: dict[float, str] = {}
+        for value, name in [*trained, *enumerate(self.listed[: highest + 1])]:
+            names.setdefault(value, {"0": "false", "1": "true"}.get(name, name) if self.boolean else name)
         for split, value, name in pairs:
             if not 0 <= value <= max(names):
                 raise self._error(split, name, f"is none of the classes seen in training: its id is {value:.0f}")
@@ -147,8 +154,7 @@ class Label:
 def _task(results: Mapping[Any, pa.Table]) -> str:
     kind = Tally.of(results["label", "kind"]).kept["token"][0].as_py()
     values = results["label", "curve"]["transformed"].to_pylist()
-    gapless = any(values == list(range(first, first + len(values))) for first in (0, 1))
-    counted = kind == "integer" and gapless and len(values) <= FEW_CLASSES
+    counted = kind == "integer" and are_class_ids(values)
     return CLASSIFICATION if kind == "named" or counted or set(values) <= {0, 1} else REGRESSION
 
 

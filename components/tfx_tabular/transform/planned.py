@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tfx_tabular.errors import PlanError, quote
+from tfx_tabular.ops.categories import Listed
 from tfx_tabular.ops.program import columns_of
+from tfx_tabular.ops.vectors import OneHot
 from tfx_tabular.plan import fitting as rounds
 from tfx_tabular.plan.applying import Applier
 from tfx_tabular.plan.fitted import FittedPlan
@@ -108,6 +110,11 @@ class _Fitted:
             problem = f"Exactly one of the plan's features must come from the label {quote(label)}; {len(made)} do."
             raise PlanError(problem, "A served model has no label to compute others from.")
         return made[0]
+
+    def classes_of(self, feature: str) -> list[str]:
+        node = self.applier.wiring.outputs[feature]
+        node = node.inputs[0] if isinstance(node.op, OneHot) else node
+        return self.applier.program.fits[node.key].index.tokens.to_pylist() if isinstance(node.op, Listed) else []
 
 
 def _stored(columns: Mapping[str, Column]) -> dict[str, Column]:

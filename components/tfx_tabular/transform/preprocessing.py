@@ -53,6 +53,9 @@ class Fitted(Protocol):
     def feature_of(self, label: str) -> str:
         """The output that holds this raw column as the label."""
 
+    def classes_of(self, feature: str) -> Sequence[str]:
+        """The tokens of an output's ids or one-hot, where they are known."""
+
 
 class Preprocessing(Protocol):
     def fit(self, fitting: Fitting) -> Fitted:
