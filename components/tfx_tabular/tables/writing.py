@@ -16,7 +16,7 @@ from tfx_tabular.tables.arrays import whole
 from tfx_tabular.tables.column import Column
 
 SUFFIXES = (".parquet", ".jsonl", ".tfrecord.gz")
-# Parquet with more rows than this stays a folder of parts.
+# Parquet with more rows than this, or with more cells than 40 times this, stays a folder of parts.
 ONE_FILE_ROWS = 500_000
 _PART = re.compile(r"part-\d{5,}-\d{5,}\.parquet")
 
@@ -76,6 +76,11 @@ class Output:
                         file.write(_json_lines(table) if self._suffix == ".jsonl" else _tf_records(table))
             files.move(scratch, part)
 
+    def check_parts(self, written: int) -> None:
+        if (found := sum(not name.startswith(".") for name in files.children(self.stage))) != written:
+            problem = f"Workers wrote {written:,} parts of {self.path}, but this machine finds {found:,}."
+            raise TabularError(problem, "Choose an output that both the workers and this machine reach.")
+
     def _assemble(self, single: str) -> str:
         """The file or folder that holds the result."""
         parts = [f"{self.stage}/{name}" for name in files.children(self.stage) if not name.startswith(".")]
@@ -92,11 +97,15 @@ class Output:
         def read(part: str) -> pa.Table:
             return pq.ParquetFile(pa.BufferReader(files.read(part))).read().cast(schema)
 
-        footers = [pq.read_metadata(files.open_input(part)) for part in parts]
+        def footer(part: str) -> pq.FileMetaData:
+            with files.open_input(part) as file:
+                return pq.read_metadata(file)
+
+        footers = files.at_once(footer, parts)
         schemas = [footer.schema.to_arrow_schema() for footer in footers]
         # A passed-through column of whole numbers may meet its first fraction in any part.
         schema = pa.unify_schemas(schemas, promote_options="permissive")
-        if sum(footer.num_rows for footer in footers) <= ONE_FILE_ROWS:
+        if sum(footer.num_rows for footer in footers) * max(1, len(schema) / 40) <= ONE_FILE_ROWS:
             with files.open_output(single) as file:
                 _write_parquet(file, map(read, parts))
             return single
@@ -105,6 +114,10 @@ class Output:
                 table = read(part)
                 with files.open_output(part) as file:
                     _write_parquet(file, [table])
+        # A worker that died while it wrote leaves its scratch file.
+        for name in files.children(self.stage):
+            if name.startswith("."):
+                files.remove(f"{self.stage}/{name}")
         return self.stage
 
 
