@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tfx_tabular import stored
 from tfx_tabular.engines import Engine
 from tfx_tabular.errors import DataError, listing
 from tfx_tabular.ops.program import ancestry, columns_of
@@ -15,6 +14,7 @@ from tfx_tabular.plan.training import run_rounds
 from tfx_tabular.tables import files
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dataset import Dataset, Rows
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.examples import example_column
 from tfx_tabular.tables.part import Cells, Shard
 from tfx_tabular.tables.reading import Reading
@@ -86,7 +86,7 @@ def _label(model: str) -> dict[str, Any]:
     path = f"{model}/assets.extra/label.json"
     if not files.exists(path):
         raise DataError(f"{model} is not a model that tfx-tabular exported, so it cannot be audited.")
-    return stored.load(files.read(path), path)
+    return read_document(path)
 
 
 def _describe(train: Dataset, reading: Reading, engine: Engine) -> FittedPlan:

@@ -18,6 +18,7 @@ from tfx_tabular.orchestration.folder import RunFolder
 from tfx_tabular.orchestration.job import Job
 from tfx_tabular.orchestration.steps import FINISH, PREPARE
 from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 
 
 def prepare(request: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +65,7 @@ def _made(factory: str | None, arguments: dict[str, Any]) -> Job:
 
 def step(name: str, prepared: dict[str, Any]) -> dict[str, Any] | None:
     require("tfx")
-    job = Job(**stored.load(files.read(prepared["job"]), prepared["job"]))
+    job = Job(**read_document(prepared["job"]))
     # Google's libraries would otherwise look for a cloud metadata server, even where nothing is in the cloud.
     if not any(map(files.is_remote, (*job.data, *job.eval))) and not job.beam_args:
         os.environ.setdefault("NO_GCE_CHECK", "true")

@@ -9,6 +9,7 @@ from typing import Any
 from tfx_tabular import stored
 from tfx_tabular.errors import DataError, TabularError
 from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 
 _OWN = {"artifacts", "metadata.sqlite", "run.log", "summary.json"}
 _SUGGESTED = "# Suggested by tfx-tabular. To change it, edit it and pass it with --plan. Checksum: "
@@ -28,7 +29,7 @@ class RunFolder:
     def summary(self) -> dict[str, Any]:
         if not self.has_summary:
             raise DataError(f"{self.path} is not the folder of a finished run: it has no summary.json.")
-        return stored.load(files.read(self / "summary.json"), self / "summary.json")
+        return read_document(self / "summary.json")
 
     def here(self, uri: str) -> str:
         """Where an artifact is now, even if the folder has been moved since it was made."""

@@ -13,7 +13,6 @@ from google.protobuf import text_format
 from ml_metadata import errors
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from tfx_tabular import stored
 from tfx_tabular.errors import DataError, TabularError, plural
 from tfx_tabular.orchestration.database import Database
 from tfx_tabular.orchestration.differences import differences
@@ -22,6 +21,7 @@ from tfx_tabular.orchestration.history import History, Step, properties
 from tfx_tabular.orchestration.metadata import connection
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.transform.code import Code
 
 LISTED_RUNS = 20
@@ -137,7 +137,7 @@ class Lineage:
     def _metrics(self, steps: Sequence[Step]) -> Record | None:
         for artifact in (it for step in steps for it in step.outputs.get("model_run", ())):
             if files.exists(path := f"{self._folder.here(artifact.uri)}/metrics.json"):
-                return stored.load(files.read(path), path)["metrics"]
+                return read_document(path)["metrics"]
         return None
 
     def _schema(self, artifact: Any) -> Record:

@@ -6,15 +6,11 @@ from typing import Any
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 
-from tfx_tabular import stored
 from tfx_tabular.errors import quote
 from tfx_tabular.orchestration.gate import read_gate
 from tfx_tabular.orchestration.history import Step, properties
 from tfx_tabular.tables import files
-
-
-def _document(path: str) -> dict[str, Any]:
-    return stored.load(files.read(path), path)
+from tfx_tabular.tables.documents import read_document
 
 
 def summarize(pipeline: str, run_id: str, steps: Sequence[Step]) -> dict[str, Any]:
@@ -24,11 +20,10 @@ def summarize(pipeline: str, run_id: str, steps: Sequence[Step]) -> dict[str, An
     uris = {key: artifact.uri for key, artifact in sorted(made.items())}
     evaluator = next(step for step in steps if step.name == "Evaluator")
     gate = read_gate(uris["evaluation"], evaluator.outputs["blessing"][0].uri)
-    trained, findings = _document(f"{uris['model_run']}/metrics.json"), _document(f"{uris['findings']}/findings.json")
-    label, examples, push = (
-        _document(f"{uris['transform_graph']}/label.json"),
-        *(properties(made[key]) for key in ("examples", "pushed_model")),
-    )
+    trained = read_document(f"{uris['model_run']}/metrics.json")
+    findings = read_document(f"{uris['findings']}/findings.json")
+    label = read_document(f"{uris['transform_graph']}/label.json")
+    examples, push = properties(made["examples"]), properties(made["pushed_model"])
     return {
         "pipeline": pipeline,
         "run": run_id,

@@ -16,6 +16,7 @@ from tfx_tabular import stored
 from tfx_tabular.errors import DataError, TabularError
 from tfx_tabular.ops.base import Fit
 from tfx_tabular.tables import files, types
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.writing import check_not_input
 
 MANIFEST = "fitted.json"
@@ -79,7 +80,7 @@ def load(folder: str) -> tuple[dict[str, Any], dict[str, Fit]]:
     path = f"{folder}/{MANIFEST}"
     if not files.exists(path):
         raise DataError(f"{folder} is not a fitted plan: it has no {MANIFEST}.", "Make one with `tfx-tabular fit`.")
-    fields = stored.load(files.read(path), path)
+    fields = read_document(path)
     if fields.pop("checksum", None) != _checksum(fields):
         raise damaged(path, "its checksum is wrong")
     try:

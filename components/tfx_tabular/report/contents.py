@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tfx_tabular import stored
 from tfx_tabular.report import features, steps
-from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 
 MOST_SLICES, MOST_SLICED_COLUMNS, MOST_DRIFT_ROWS = 25, 12, 60
 METRICS = {"accuracy": "Accuracy", "auc": "AUC", "log_loss": "Log loss", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
@@ -25,9 +24,9 @@ def gather(
         "pipeline": lambda: steps.graph(summary["steps"], inputs()),
         "features": lambda: features.features(artifacts),
         "vocabularies": lambda: features.vocabularies(artifacts["transform_graph"]),
-        "audit": lambda: _audit(_document(f"{artifacts['findings']}/findings.json")),
+        "audit": lambda: _audit(read_document(f"{artifacts['findings']}/findings.json")),
         "slices": lambda: _slices(summary),
-        "training": lambda: _training(_document(f"{artifacts['model_run']}/metrics.json")),
+        "training": lambda: _training(read_document(f"{artifacts['model_run']}/metrics.json")),
         "lineage": lineage,
     }
     found: Data = {"run": summary, "metrics": _metrics(summary), "failed": {}}
@@ -45,10 +44,6 @@ def optional(section: str, failed: dict[str, str]) -> Iterator[None]:
     except Exception as error:
         logging.exception("The report has no %s section.", section)
         failed[section] = f"{type(error).__name__}: {error}"
-
-
-def _document(path: str) -> Data:
-    return stored.load(files.read(path), path)
 
 
 def _finite(value: float | None) -> float | None:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfx_tabular import stored
 from tfx_tabular.plan.fitted import FittedPlan
 from tfx_tabular.plan.profile import watches
 from tfx_tabular.report.distributions import Distribution, Statistics, of_dates
 from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.formats import unpacked
 from tfx_tabular.tables.tfrecord import TFRecords
 from tfx_tabular.tables.types import DATE
@@ -20,7 +20,7 @@ MOST_CHARTED, MOST_LISTED, MOST_SIDES, MOST_VOCABULARIES, FIRST_TOKENS = 40, 100
 def features(artifacts: Mapping[str, str]) -> dict[str, Any]:
     """Those that the audit remarked on come first, so that they are among the charted ones."""
     path = f"{artifacts['findings']}/findings.json"
-    findings, fitted = stored.load(files.read(path), path), FittedPlan.load(f"{artifacts['findings']}/plan")
+    findings, fitted = read_document(path), FittedPlan.load(f"{artifacts['findings']}/plan")
     before, after = Statistics(artifacts["pre_transform_stats"]), Statistics(artifacts["post_transform_stats"])
     # For a preprocessing_fn, the audit's plan only describes the raw columns.
     plan = fitted.plan if files.exists(f"{artifacts['transform_graph']}/{FOLDER}") else None

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfx_tabular import stored
 from tfx_tabular.engines.local import LocalEngine
 from tfx_tabular.errors import DataError, quote
 from tfx_tabular.tables import files, tf_example
 from tfx_tabular.tables.arrays import Array, is_missing, iso_text, nulled, numbers, ranges, to_numpy, tokens
 from tfx_tabular.tables.column import BadValue, Batch, Column, refuse
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.examples import example_column
 from tfx_tabular.tables.reading import Reading
 from tfx_tabular.tables.source import Source
@@ -53,8 +53,7 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 def _described(folder: str, name: str) -> dict[str, Any]:
-    path = f"{folder}/assets.extra/{name}"
-    return stored.load(files.read(path), path)
+    return read_document(f"{folder}/assets.extra/{name}")
 
 
 def _reading(folder: str, columns: Mapping[str, Any]) -> Reading:

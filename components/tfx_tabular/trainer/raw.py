@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfx_tabular import stored
 from tfx_tabular.errors import PlanError, quote
 from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.reading import Reading
 from tfx_tabular.trainer.data import Tensors
 from tfx_tabular.trainer.features import read_schema
@@ -75,7 +75,7 @@ class RawGraph:
     @functools.cached_property
     def reading(self) -> Reading | None:
         path = f"{self._folder}/reading.json"
-        return Reading.from_dict(stored.load(files.read(path), path)) if files.exists(path) else None
+        return Reading.from_dict(read_document(path)) if files.exists(path) else None
 
     @functools.cached_property
     def _single(self) -> set[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tfx_tabular import stored
 from tfx_tabular.tables import files
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.transform.preprocessing import Fitting, Split
 
 MANIFEST = "manifest.json"
@@ -22,9 +23,7 @@ class SplitCache:
         self.name = hashlib.sha256(json.dumps([digests, list(salt)]).encode()).hexdigest()
         manifest = f"{self._root}/{self.name}/{MANIFEST}"
         found = self._root and files.exists(manifest)
-        self.keys = (
-            {bytes.fromhex(it) for it in stored.load(files.read(manifest), manifest)["keys"]} if found else set()
-        )
+        self.keys = {bytes.fromhex(it) for it in read_document(manifest)["keys"]} if found else set()
         self._kept: set[bytes] = set()
 
     def _path(self, root: str | None, key: bytes) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tfx_tabular import stored
 from tfx_tabular.errors import DataError, quote
 from tfx_tabular.plan.labels import CLASSIFICATION, FEW_CLASSES, REGRESSION, are_class_ids
 from tfx_tabular.stats.base import Partial, Statistic
@@ -15,6 +14,7 @@ from tfx_tabular.stats.counts import Counts, Tally
 from tfx_tabular.tables import files
 from tfx_tabular.tables.arrays import Array, numbers, to_numpy, tokens
 from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.tf_example import BYTES
 from tfx_tabular.tables.types import STRING
 
@@ -26,7 +26,7 @@ MAX_CLASSES = 1_000_000
 def read_label(graph_folder: str) -> dict[str, Any] | None:
     """The fields of a TransformGraph's label.json, or None if no label was named."""
     path = f"{graph_folder}/{FILE}"
-    return stored.load(files.read(path), path) if files.exists(path) else None
+    return read_document(path) if files.exists(path) else None
 
 
 @dataclass(frozen=True)

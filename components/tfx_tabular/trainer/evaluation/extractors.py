@@ -17,10 +17,10 @@ from tensorflow_model_analysis.extractors.slice_key_extractor import SLICE_KEY_E
 from tensorflow_model_analysis.slicer import slicer_lib
 from tensorflow_model_analysis.utils import model_util
 
-from tfx_tabular import stored
 from tfx_tabular.tables import files
 from tfx_tabular.tables.arrays import Array, to_numpy
 from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.documents import read_document
 from tfx_tabular.trainer.evaluation.metric import Scores
 from tfx_tabular.trainer.metrics import Tally
 
@@ -34,7 +34,7 @@ def custom_extractors(eval_shared_model: Any, eval_config: tfma.EvalConfig, tens
 
 def _label(model: Any) -> dict[str, Any]:
     path = f"{model.model_path}/assets.extra/label.json"
-    return stored.load(files.read(path), path) if files.exists(path) else {}
+    return read_document(path) if files.exists(path) else {}
 
 
 class _Score(model_util.DoFnWithModels):
