@@ -124,9 +124,10 @@ def test_an_unusable_label_is_named(rows, message):
         tt.suggest(rows, label="y")
 
 
-def test_repeated_rows_do_not_make_every_number_a_giveaway(table):
-    thrice = pd.concat([table[["height", "refund", "y"]]] * 3)
-    assert list(tt.suggest(thrice, label="y").features) == ["height", "y"]
+@pytest.mark.parametrize("times", [3, 200])
+def test_repeated_rows_do_not_make_every_number_a_giveaway(table, times):
+    repeated = pd.concat([table[["height", "refund", "y"]][:100]] * times)
+    assert list(tt.suggest(repeated, label="y").features) == ["height", "y"]
 
 
 def test_a_label_of_rare_classes_is_not_given_away_by_every_number(table):

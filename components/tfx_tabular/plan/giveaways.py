@@ -48,9 +48,13 @@ def _follows(target: Array, values: Array, only_equal: bool) -> bool:
     compared = np.diff(values[order]) == 0 if only_equal else np.ones(len(values) - 1, bool)
     changes = (np.diff(target[order]) != 0)[compared].sum()
     shares = np.bincount(target) / len(target)
-    by_chance = (1 - (shares**2).sum()) * compared.sum()
+    differing = 1 - (shares**2).sum()
+    by_chance = differing * compared.sum()
     # In order, the label has to change once between each two classes.
     needed = 0 if only_equal else np.count_nonzero(shares) - 1
+    # Long runs of equal rows have few changes too, but as many from one run to the next as chance gives.
+    if not only_equal and changes - needed > differing * len(np.unique(values)) / 2:
+        return False
     return bool(
         compared.mean() > 0.5 and by_chance - needed >= 20 and changes - needed <= MISSES * (by_chance - needed)
     )
