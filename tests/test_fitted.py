@@ -366,3 +366,9 @@ def test_later_dates_and_fresh_rare_words_are_no_drift():
         return {"day": [date(year, 1 + it % 12, 1) for it in range(2000)], "note": list(map(" ".join, words))}
 
     assert _alarms(tt.Plan({"day": ["date_parts"], "note": ["split", "vocabulary"]}).fit(rows(2023)), rows(2024)) == {}
+
+
+def test_a_label_column_that_is_all_blank_gets_advice():
+    fitted = tt.Plan({"x": [], "y": ["vocabulary"]}, "y").fit({"x": [1, 2], "y": ["a", "b"]})
+    with pytest.raises(tt.DataError, match="no labels yet, remove that column"):
+        fitted.apply({"x": [3], "y": [None]})

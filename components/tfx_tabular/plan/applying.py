@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tfx_tabular.engines import Engine, LocalEngine
 from tfx_tabular.engines.base import Feed
+from tfx_tabular.errors import DataError
 from tfx_tabular.ops.program import Program
 from tfx_tabular.plan.fitting import Fitting
 from tfx_tabular.plan.labels import RowCount, labeled
@@ -51,7 +52,8 @@ class Applier:
 
     def check(self, count: RowCount, parts: Sequence[Part]) -> RowCount:
         if count.unlabeled and not self.skip_unlabeled:
-            raise count.error(self.wiring, self.program, Dataset(tuple(parts)).place if parts else None)
+            error = count.error(self.wiring, self.program, Dataset(tuple(parts)).place if parts else None)
+            raise error if count.rows else DataError(f"{error} If the rows have no labels yet, remove that column.")
         return count
 
 
