@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import pyarrow as pa
 import pytest
 
 import tfx_tabular as tt
@@ -57,6 +58,15 @@ def test_suggest_remarks_on_day_numbers(write):
 def test_another_column_settles_a_convention(write):
     assert read(write("a;b\n1.234;2,5\n"))["a"] == [1234]
     assert read(write("a,b\n01/02/2024,01/31/2024\n"))["a"] == [JANUARY]
+
+
+def test_years_first_of_any_century(write):
+    found = read(write("d,n\n99-12-31,1\n00/02/01 10:30,2\n"), date_order="ymd")
+    assert found["d"] == [datetime(1999, 12, 31), datetime(2000, 2, 1, 10, 30)]
+
+
+def test_a_stored_date_beyond_the_year_9999():
+    assert "years 1 to 9999" in refusal(read, pa.table({"d": pa.array([0, 2**60], pa.timestamp("us"))}))
 
 
 def test_addresses_are_text_and_show_no_decimal_mark(write):

@@ -16,6 +16,9 @@ from tfx_tabular.tables.numerals import Numerals, is_code
 from tfx_tabular.tables.parsing import Parser
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NESTED, NUMBER, STRING, TEXT, TIMESTAMP, ColumnType
 
+# Neither Python's dates nor ISO text go beyond these.
+_FIRST_MOMENT, _LAST_MOMENT = np.array(["0001-01-01", "9999-12-31T23:59:59.999999"], "M8[us]").astype(np.int64).tolist()
+
 
 @dataclass(frozen=True)
 class Converter:
@@ -126,7 +129,11 @@ class Converter:
             return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
         kind = types.kind_of(values.type)
         if kind == DATE:
-            return values.cast(TIMESTAMP, safe=False)
+            moments = values.cast(TIMESTAMP, safe=False)
+            counts = column.with_values(moments.cast(pa.int64()))
+            outside = flags(pc.less(counts.values, _FIRST_MOMENT)) | flags(pc.greater(counts.values, _LAST_MOMENT))
+            refuse(counts, outside, "microseconds from 1970 is not a date in the years 1 to 9999")
+            return moments
         if kind == TEXT and not pa.types.is_time(values.type):
             return self._checked_text(column.with_values(values.cast(pa.large_binary())))
         if pa.types.is_uint64(values.type):

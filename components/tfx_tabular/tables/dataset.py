@@ -15,6 +15,7 @@ from tfx_tabular.tables.arrays import flags
 from tfx_tabular.tables.cells import clean, fold
 from tfx_tabular.tables.column import BadValue, Batch, Column
 from tfx_tabular.tables.convert import Converter
+from tfx_tabular.tables.dates import year_moved_last
 from tfx_tabular.tables.deciding import decide, is_settled
 from tfx_tabular.tables.evidence import Evidence, survey_text, survey_typed
 from tfx_tabular.tables.formats import is_empty, open_part
@@ -187,9 +188,10 @@ class Survey:
         found = {}
         for name, own, column in _columns(part, cells, self.columns):
             if part.style and column.values.null_count < len(column.values):
-                found[name] = survey_text(
-                    column.with_values(clean(column.values, self.dataset.source.missing)), part.style
-                )
+                source = self.dataset.source
+                values = clean(column.values, source.missing)
+                values = year_moved_last(values) if source.date_order == "ymd" else values
+                found[name] = survey_text(column.with_values(values), part.style)
             else:
                 found[name] = survey_typed(column, part.boxed)
             if own in cells.mixed:

@@ -88,7 +88,7 @@ class Dates:
 
 def year_moved_last(values: pa.Array) -> pa.Array:
     """24-01-31 as 31/01/24."""
-    return pc.replace_substring_regex(values, r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)(\D|$)", r"\3/\2/\1\4")
+    return pc.replace_substring_regex(values, r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)([ Tt,]|$)", r"\3/\2/\1\4")
 
 
 def may_start_with_year(values: pa.Array) -> Array:
