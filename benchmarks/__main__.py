@@ -1,9 +1,12 @@
 """Run the benchmarks, and print their tables: python -m benchmarks [SECTION ...]"""
 
 import argparse
+import compileall
 import os
 import platform
+from pathlib import Path
 
+import tfx_tabular
 from benchmarks import components, native, shuffle
 
 SECTIONS = {
@@ -18,6 +21,8 @@ parser.add_argument("--scale", type=float, default=1, help="a factor on the size
 args = parser.parse_args()
 if unknown := set(args.sections) - SECTIONS.keys():
     parser.error(f"there is no section {unknown.pop()}")
+# An installed package has its bytecode, as the peers do.
+compileall.compile_dir(Path(tfx_tabular.__file__).parent, quiet=1)
 print(f"{platform.machine()}, {os.cpu_count()} cores. Times are medians, with the least and the most in brackets.")
 for section in args.sections or SECTIONS:
     SECTIONS[section](args.rounds, args.scale)

@@ -14,7 +14,12 @@ features = pd.DataFrame(scaler.fit_transform(frame[numeric]).astype(np.float32),
 for name in text:
     # Categorical codes are several times quicker than scikit-learn's OrdinalEncoder.
     counts = frame[name].value_counts()
-    order = counts.set_axis(counts.index.astype(str)).sort_index(ascending=False).sort_values(ascending=False, kind="stable").index
+    order = (
+        counts.set_axis(counts.index.astype(str))
+        .sort_index(ascending=False)
+        .sort_values(ascending=False, kind="stable")
+        .index
+    )
     codes = frame[name].cat.reorder_categories(order).cat.codes.astype(np.int64)
     features[name] = codes.where(codes >= 0, len(order))
 features.to_parquet(out, index=False)

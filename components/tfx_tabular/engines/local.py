@@ -62,7 +62,7 @@ class LocalEngine(Engine):
             # Bounded statistics are added in row order below, so that their rounding is the same on every run.
             bounded = []
             for key, partial in work(loaded).items():
-                total = totals.setdefault(key, Total(partial.statistic, spool))
+                total = totals.get(key) or totals.setdefault(key, Total(partial.statistic, spool))
                 if partial.statistic.grows:
                     total.add(partial.table)
                 else:

@@ -15,7 +15,6 @@ from tfx_tabular.tables.arrays import table_from_bytes, table_to_bytes
 from tfx_tabular.tables.column import Batch, Column
 from tfx_tabular.tables.dataset import Rows
 from tfx_tabular.tables.part import Part, Shard
-from tfx_tabular.tables.types import STRING
 
 MEMORY_BYTES = 256 << 20
 
@@ -71,9 +70,7 @@ class Kept:
         if shard.key in self._held:
             return self._held[shard.key]()
         batch = self._rows.load(shard)
-        # Text is encoded here, once, and not again by each pass.
-        coded = {name: it.encoded() if it.values.type == STRING else it for name, it in batch.columns.items()}
-        batch = replace(batch, columns=coded)
+        batch = replace(batch, columns={name: it.encoded_if_worthwhile() for name, it in batch.columns.items()})
         small = replace(batch, columns={name: column.compact() for name, column in batch.columns.items()})
         if not batch.columns or self._spool.fits(sum(map(_size, small.columns.values()))):
             self._held[shard.key] = lambda: small

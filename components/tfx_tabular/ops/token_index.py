@@ -19,7 +19,8 @@ class TokenIndex:
     def find(self, wanted: pa.Array) -> Array:
         """Each token's position, or -1."""
         if len(self.tokens) <= 1000:
-            return to_numpy(pc.index_in(wanted, self.tokens).fill_null(-1)).astype(np.int64)
+            found = pc.index_in(wanted, self.tokens)
+            return to_numpy(found.fill_null(-1) if found.null_count else found).astype(np.int64)
         # Arrow would hash the whole vocabulary again for every batch, so a large one keeps a table of its own.
         asked = packed(wanted)
         if asked is not None and self._packed:

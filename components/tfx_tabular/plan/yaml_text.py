@@ -19,8 +19,14 @@ _SCALARS = {
 _RESOLVERS = {None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})\\Z")) for tag, form in _SCALARS.items()]}
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml parses, for speed. Python composes, since deep nesting would overflow the stack of compiled code."""
+
     yaml_implicit_resolvers = _RESOLVERS
+
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()

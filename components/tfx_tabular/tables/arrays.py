@@ -23,7 +23,7 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray) -> Array:
-    return whole(array).to_numpy(zero_copy_only=False)
+    return (whole(array) if type(array) is pa.ChunkedArray else array).to_numpy(False)
 
 
 def flags(array: pa.Array) -> Array:
@@ -32,7 +32,7 @@ def flags(array: pa.Array) -> Array:
 
 
 def matches(values: pa.Array, pattern: str) -> Array:
-    return flags(pc.match_substring_regex(values, pattern))
+    return flags(pc.match_substring_regex(values, pattern)) if len(values) else np.zeros(0, bool)
 
 
 def nulled(values: pa.Array, mask: Array) -> pa.Array:
@@ -62,6 +62,8 @@ def is_missing(values: pa.Array) -> Array:
     if values.type == STRING:
         empty = np.diff(string_buffers(values)[0]) == 0
         return empty | to_numpy(values.is_null()) if values.null_count else empty
+    if not values.null_count and not pa.types.is_floating(values.type):
+        return np.zeros(len(values), bool)
     return to_numpy(values.is_null(nan_is_null=True))
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.tables.arrays import Array, offsets_of, ranges, to_numpy, whole
-from tfx_tabular.tables.types import is_list
+from tfx_tabular.tables.types import STRING, is_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,9 @@ class Column:
         return np.bincount(self.codes, minlength=len(self.values))
 
     def with_values(self, values: pa.Array | Array) -> "Column":
-        changed = Column(pa.array(values) if isinstance(values, np.ndarray) else values, self.codes, self.offsets, self.absent)
+        changed = Column(
+            pa.array(values) if isinstance(values, np.ndarray) else values, self.codes, self.offsets, self.absent
+        )
         if "weights" in self.__dict__:
             changed.__dict__["weights"] = self.weights
         return changed
@@ -81,6 +83,20 @@ class Column:
             return self
         found = pc.dictionary_encode(self.values, null_encoding="encode")
         return replace(self, values=found.dictionary, codes=to_numpy(found.indices))
+
+    def encoded_if_worthwhile(self) -> "Column":
+        """For a column that several passes will use. Whole numbers in a narrow range are their own codes."""
+        if self.codes is not None or self.values.type == STRING:
+            return self.encoded()
+        if self.values.type != pa.int64() or self.values.null_count == len(self.values):
+            return self
+        low, high = (end.as_py() for end in pc.min_max(self.values).values())
+        if high - low > len(self.values) // 4 or high > 2**62:
+            return self
+        # The value after the highest stands for missing.
+        values = pa.array(np.arange(low, high + 2), mask=np.arange(high - low + 2) > high - low)
+        filled = self.values.fill_null(high + 1) if self.values.null_count else self.values
+        return Column(values, to_numpy(filled) - low, self.offsets, self.absent)
 
     def compact(self) -> "Column":
         """The same column with the narrowest codes."""

@@ -46,7 +46,7 @@ class Delimited(Part):
 
     def payloads(self, portable: bool = False) -> Iterator[Block]:
         # A wide table needs larger blocks, or the fixed cost of each column outweighs its values.
-        return self._blocks(min(max(SHARD_BYTES, len(self.layout.names) << 15), 8 * SHARD_BYTES), portable)
+        return self._blocks(SHARD_BYTES * min(1 + len(self.layout.names) // 32, 16), portable)
 
     def sample(self, columns: Sequence[str] | None) -> Cells:
         for block in self._blocks(max(SHARD_BYTES >> 6, len(self.layout.names) << 9), False):
@@ -87,7 +87,7 @@ class Delimited(Part):
             kinds = {name: _CODED if name in self.layout.repetitive else STRING for name in included}
             table = arrow_csv.read_csv(
                 arrow_input(data),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=max(step, len(names) << 13)),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=max(step, len(names) << 12)),
                 arrow_csv.ParseOptions(
                     delimiter=self.layout.dialect.delimiter,
                     quote_char='"' if quoted else False,

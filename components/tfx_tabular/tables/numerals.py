@@ -104,8 +104,8 @@ def read_plain(values: pa.Array, as_integers: bool) -> pa.Array | None:
     used = data[offsets[0] : offsets[-1]]
     if len(used) and (used.min() < ord("-") or used.max() > ord("9")):
         return None
-    zeros = np.flatnonzero((data.take(offsets[:-1], mode="clip") == ord("0")) & (lengths > 1)) if len(data) else []
-    if len(zeros) and (data[offsets[zeros] + 1] != ord(".")).any():
+    first = data.take(offsets[:-1], mode="clip") if len(data) else lengths
+    if (data[offsets[np.flatnonzero((first == ord("0")) & (lengths > 1))] + 1] != ord(".")).any():
         return None
     try:
         found = values.cast(pa.int64() if as_integers else pa.float64())
