@@ -1,5 +1,6 @@
 """The entry point: run a command, and end with a message and no traceback when the mistake is the user's."""
 
+import gc
 import importlib
 import os
 import signal
@@ -56,7 +57,12 @@ def main() -> NoReturn:
     arguments = sys.argv[1:]
     if arguments[:1] and arguments[0] not in _MODULES and not any(it.startswith("--runner") for it in arguments):
         sys.meta_path.insert(0, _WithoutPandas())
+        # Nothing here multiplies matrices, and NumPy's idle threads would spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(execute(arguments))
+    status = execute(arguments)
+    # The collector would visit every object once more on the way out.
+    gc.freeze()
+    sys.exit(status)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_tabular.tables.arrays import Array, flags, to_numpy
-from tfx_tabular.tables.hashing import fingerprint, packed
+from tfx_tabular.tables.arrays import Array, flags, packed, to_numpy
+from tfx_tabular.tables.hashing import fingerprint
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

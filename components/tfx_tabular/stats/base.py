@@ -7,9 +7,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tfx_tabular.tables.arrays import Array, to_numpy, tokens, whole
+from tfx_tabular.tables.arrays import Array, distinct, tokens, whole
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.hashing import hash_values
 
@@ -59,8 +58,7 @@ def partition(table: pa.Table, count: int) -> list[pa.Table]:
 
 def groups(keys: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The distinct keys, and each key's place among them."""
-    found = pc.dictionary_encode(whole(keys), null_encoding="encode")
-    return found.dictionary, to_numpy(found.indices)
+    return distinct(whole(keys))
 
 
 def element_keys(column: Column, by: Column) -> tuple[pa.Array, Array]:

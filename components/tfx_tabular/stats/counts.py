@@ -8,7 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.stats.base import Statistic, groups, sums
-from tfx_tabular.tables.arrays import Array, flags, is_missing, offsets_of, string_buffers, to_numpy, tokens, whole
+from tfx_tabular.tables.arrays import (
+    Array,
+    flags,
+    is_missing,
+    offsets_of,
+    packed,
+    string_buffers,
+    to_numpy,
+    tokens,
+    whole,
+)
 from tfx_tabular.tables.column import Column
 
 
@@ -30,6 +40,9 @@ def by_count(table: pa.Table, limit: int | None = None) -> pa.Table:
     order = [("count", "descending"), ("token", "descending")]
     if limit is not None and len(table) > 4 * limit:
         return table.take(pc.select_k_unstable(table, limit, order))
+    if len(table) > 4096 and (keys := packed(whole(table["token"]))) is not None:
+        by_token = np.argsort(keys.byteswap())
+        return table.take(by_token[np.argsort(to_numpy(table["count"])[by_token], kind="stable")][::-1][:limit])
     return table.take(pc.sort_indices(table, order)[:limit])
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tfx_tabular.tables.types import STRING
 
 Array: TypeAlias = NDArray[Any]
+_LOW_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 
 
 def text(value: str | None) -> pa.Scalar:
@@ -45,6 +46,40 @@ def string_buffers(values: pa.Array) -> tuple[Array, Array]:
     if not len(values):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
     return np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8), np.frombuffer(data or b"", np.uint8)
+
+
+def string_words(tokens: pa.Array) -> tuple[Array, Array, Array]:
+    """The eight bytes that start at each byte, and each string's start and length."""
+    offsets, data = string_buffers(tokens)
+    padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(8, np.uint8)])
+    return np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,)), offsets[:-1] - offsets[0], np.diff(offsets)
+
+
+def packed(tokens: pa.Array) -> Array | None:
+    """Each string as one integer, if all have at most eight bytes and none is zero. Integers compare much faster."""
+    offsets, data = string_buffers(tokens)
+    used = data[offsets[0] : offsets[-1]]
+    if len(used) > 8 * len(tokens) or np.diff(offsets).max(initial=0) > 8 or not used.all():
+        return None
+    if len(used) == 8 * len(tokens):
+        return np.array(used).view("<u8")
+    words, starts, lengths = string_words(tokens)
+    return words[starts] & _LOW_BYTES.take(lengths)
+
+
+def distinct(values: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct values in the order in which they come, null among them, and each value's place."""
+    keys = packed(values) if values.type == STRING and len(values) > 4096 and not values.null_count else None
+    found = pc.dictionary_encode(values if keys is None else pa.array(keys), null_encoding="encode")
+    places = to_numpy(found.indices)
+    if keys is None:
+        return found.dictionary, places
+    letters = to_numpy(found.dictionary).view(np.uint8)
+    used = letters != 0
+    # The product adds up a word's eight bytes in its highest one.
+    lengths = used.view(np.uint64) * np.uint64(0x0101010101010101) >> np.uint64(56)
+    buffers = offsets_of(lengths), letters if used.all() else letters[used]
+    return pa.Array.from_buffers(STRING, len(lengths), [None, *map(pa.py_buffer, buffers)]), places
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_tabular.tables.arrays import Array, offsets_of, ranges, to_numpy, whole
+from tfx_tabular.tables.arrays import Array, distinct, offsets_of, ranges, to_numpy, whole
 from tfx_tabular.tables.types import STRING, is_list
 
 
@@ -81,8 +81,7 @@ class Column:
         """The same column with codes, so that few values are left."""
         if self.codes is not None:
             return self
-        found = pc.dictionary_encode(self.values, null_encoding="encode")
-        return replace(self, values=found.dictionary, codes=to_numpy(found.indices))
+        return Column(*distinct(self.values), self.offsets, self.absent)
 
     def encoded_if_worthwhile(self) -> "Column":
         """For a column that several passes will use. Whole numbers in a narrow range are their own codes."""

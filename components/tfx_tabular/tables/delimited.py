@@ -24,7 +24,7 @@ from tfx_tabular.tables.streams import Block, Content, arrow_input
 from tfx_tabular.tables.types import STRING
 
 # Arrow parses this much at a time, which stays in the processor's cache while its columns are converted.
-_STEP = 1 << 20
+_STEP = 2 << 20
 _CODED = pa.dictionary(pa.int32(), STRING)
 # Arrow fails on a row that outgrows its steps, which keeps rows under the limit. Wider tables take larger steps.
 _WIDE = 1 << 10
@@ -82,6 +82,10 @@ class Delimited(Part):
         """None where some row needs a closer look."""
         names = [name or f"\0{position}" for position, name in enumerate(self.layout.names)]
         spare = [name for name in names if name.startswith("\0")]
+        # Without quotes Arrow need not scan for the ends of rows, and ASCII needs no validation.
+        content = data.obj if isinstance(data, memoryview) else data
+        assert isinstance(content, bytes)
+        quoted, validated = quoted and b'"' in content, not content.isascii()
 
         def parse(included: list[str]) -> dict[str, pa.Array]:
             kinds = {name: _CODED if name in self.layout.repetitive else STRING for name in included}
@@ -93,7 +97,9 @@ class Delimited(Part):
                     quote_char='"' if quoted else False,
                     newlines_in_values=quoted,
                 ),
-                arrow_csv.ConvertOptions(column_types=kinds, include_columns=included, null_values=[]),
+                arrow_csv.ConvertOptions(
+                    column_types=kinds, include_columns=included, null_values=[], check_utf8=validated
+                ),
             )
             return dict(zip(included, map(whole, table.columns), strict=True))
 

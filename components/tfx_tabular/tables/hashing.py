@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from tfx_tabular.tables.arrays import Array, is_missing, numbers, string_buffers
+from tfx_tabular.tables.arrays import Array, is_missing, numbers, string_words
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.types import STRING
 
@@ -13,31 +13,9 @@ U = np.uint64
 K0, K1, K2 = U(0xC3A5C85C97CB3127), U(0xB492B66FBE98F273), U(0x9AE16A3B2F90404F)
 
 
-_LOW_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], U)
-
-
-def _words(tokens: pa.Array) -> tuple[Array, Array, Array]:
-    """The eight bytes that start at each byte, and each string's start and length."""
-    offsets, data = string_buffers(tokens)
-    padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(8, np.uint8)])
-    return np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,)), offsets[:-1] - offsets[0], np.diff(offsets)
-
-
-def packed(tokens: pa.Array) -> Array | None:
-    """Each string as one integer, if all have at most eight bytes and none is zero. Integers compare much faster."""
-    offsets, data = string_buffers(tokens)
-    used = data[offsets[0] : offsets[-1]]
-    if len(used) > 8 * len(tokens) or np.diff(offsets).max(initial=0) > 8 or not used.all():
-        return None
-    if len(used) == 8 * len(tokens):
-        return np.array(used).view("<u8")
-    words, starts, lengths = _words(tokens)
-    return words[starts] & _LOW_BYTES.take(lengths)
-
-
 def fingerprint(tokens: pa.Array) -> Array:
     """FarmHash's Fingerprint64 of each string, which is the hash behind TensorFlow's buckets."""
-    words, starts, lengths = _words(tokens)
+    words, starts, lengths = string_words(tokens)
     hashes = np.full(len(lengths), K2)
     for shortest, longest, method in _BY_LENGTH:
         chosen = (lengths >= shortest) & (lengths <= longest)

@@ -149,8 +149,14 @@ def _write_parquet(file: pa.NativeFile, tables: Iterable[pa.Table]) -> None:
             if writer is None:
                 # Ids are packed as differences, which is as small as a dictionary and much quicker to write.
                 packed = {field.name: "DELTA_BINARY_PACKED" for field in table.schema if field.type == pa.int64()}
-                coded = [name for name in table.column_names if name not in packed]
+                coded = [
+                    name + ".list.element" * depth
+                    for name in table.column_names
+                    if name not in packed
+                    for depth in range(3)
+                ]
                 options = {"use_dictionary": coded, "column_encoding": packed or None, "write_statistics": False}
+                options["compression"] = dict.fromkeys(coded, "snappy")
                 writer = stack.enter_context(pq.ParquetWriter(file, table.schema, **options))
             writer.write_table(table)
 
