@@ -76,9 +76,11 @@ def components(rounds: int, scale: float) -> None:
 
 def serving(rounds: int, scale: float) -> None:
     found = json.loads(_in_tfx("benchmarks.serving", FOLDER / "serving", 3 * rounds))
-    theirs = found["tf.Transform"]
-    rows = [
-        [name, f"{one * 1e6:,.0f} µs", f"{theirs[0] / one:.2f}", f"{rate:,.0f}", f"{rate / theirs[1]:.2f}"]
-        for name, (one, rate) in found.items()
-    ]
+    rows = []
+    for name, (one, rate) in found.items():
+        if name.startswith("tf.Transform"):
+            their_one, their_rate = one, rate
+        rows.append(
+            [name, f"{one * 1e6:,.0f} µs", f"{their_one / one:.2f}", f"{rate:,.0f}", f"{rate / their_rate:.2f}"]
+        )
     show("Serving the Census features", ["Graph", "One row", "Times faster", "Rows a second", "Times faster"], rows)

@@ -46,20 +46,38 @@ def graphs(folder: Path) -> dict[str, Path]:
     }
 
 
-def server(graph: Path) -> Callable[[Any], Any]:
+def _spec(graph: Path) -> dict[str, Any]:
+    spec = tft.TFTransformOutput(str(graph)).raw_feature_spec()
+    return {name: it for name, it in spec.items() if name not in ("label", "fnlwgt")}
+
+
+def from_examples(graph: Path, records: Any) -> Callable[[], Any]:
     """From serialized tf.Example to features, as TFX's tutorials serve them."""
-    output = tft.TFTransformOutput(str(graph))
-    layer = output.transform_features_layer()
-    spec = {name: it for name, it in output.raw_feature_spec().items() if name not in ("label", "fnlwgt")}
-    return tf.function(lambda records: layer(tf.io.parse_example(records, spec))).get_concrete_function(
-        tf.TensorSpec([None], tf.string)
-    )
+    layer, spec = tft.TFTransformOutput(str(graph)).transform_features_layer(), _spec(graph)
+    return _bound(lambda given: layer(tf.io.parse_example(given, spec)), records)
 
 
-def seconds(call: Callable[[Any], Any], records: Any, calls: int) -> float:
+def from_parsed(graph: Path, records: Any) -> Callable[[], Any]:
+    layer = tft.TFTransformOutput(str(graph)).transform_features_layer()
+    return _bound(layer, tf.io.parse_example(records, _spec(graph)))
+
+
+def from_columns(graph: Path, records: Any) -> Callable[[], Any]:
+    loaded = tf.saved_model.load(str(graph / "transform_fn"))
+    parsed = {name: it.values for name, it in tf.io.parse_example(records, _spec(graph)).items()}
+    columns = {name: it if it.dtype == tf.string else tf.cast(it, tf.float64) for name, it in parsed.items()}
+    return _bound(lambda given: loaded.transform_columns(given), columns)
+
+
+def _bound(function: Callable[[Any], Any], given: Any) -> Callable[[], Any]:
+    concrete = tf.function(lambda it: function(it)).get_concrete_function(given)
+    return lambda: concrete(given)
+
+
+def seconds(call: Callable[[], Any], calls: int) -> float:
     start = time.perf_counter()
     for _ in range(calls):
-        call(records)
+        call()
     return (time.perf_counter() - start) / calls
 
 
@@ -67,12 +85,20 @@ if __name__ == "__main__":
     rows = tables.adult("adult.test").slice(0, BATCH)
     columns = {name: example_column(Column.of(rows[name])) for name in rows.column_names}
     batch = tf.constant(tf_example.encode(columns, BATCH).to_pylist())
-    servers = {name: server(graph) for name, graph in graphs(Path(sys.argv[1])).items()}
-    theirs, ours = (call(batch) for call in servers.values())
-    for name, values in ours.items():
-        np.testing.assert_allclose(np.ravel(values), np.ravel(theirs[name]), atol=1e-6)
+    theirs, ours = graphs(Path(sys.argv[1])).values()
+    ways = {
+        "tf.Transform, from tf.Example": (from_examples, theirs),
+        "Plan, from tf.Example": (from_examples, ours),
+        "tf.Transform, from tensors": (from_parsed, theirs),
+        "Plan, from named columns": (from_columns, ours),
+    }
+    servers = {name: (serve(graph, batch[:1]), serve(graph, batch)) for name, (serve, graph) in ways.items()}
+    expected, *others = (many() for _, many in servers.values())
+    for features in others:
+        for name in tt.Plan.load(tables.CENSUS_PLAN).outputs.keys() - {"label"}:
+            np.testing.assert_allclose(np.ravel(features[name]), np.ravel(expected[name]), atol=1e-6)
     found: dict[str, list[tuple[float, float]]] = {name: [] for name in servers}
     for _ in range(int(sys.argv[2])):
-        for name, call in servers.items():
-            found[name].append((seconds(call, batch[:1], 200), BATCH / seconds(call, batch, 30)))
+        for name, (one, many) in servers.items():
+            found[name].append((seconds(one, 200), BATCH / seconds(many, 30)))
     print(json.dumps({name: list(map(statistics.median, zip(*pairs, strict=True))) for name, pairs in found.items()}))

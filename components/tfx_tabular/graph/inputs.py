@@ -24,22 +24,27 @@ def feature_spec(found: ColumnType) -> tf.SparseTensorSpec:
 
 
 def from_feature(x: tf.SparseTensor, found: ColumnType, may_be_absent: bool) -> Flow:
-    rows, values, count = x.indices[:, 0], x.values, x.dense_shape[0]
+    indices, values, shape = x.indices, x.values, x.dense_shape
     if may_be_absent:
         # For an input that is left out, tf.Transform feeds entries that lie outside the tensor's shape.
-        inside = (rows < count) & (x.dense_shape[1] > 0)
-        rows, values = masked(rows, inside), masked(values, inside)
+        inside = (indices[:, 0] < shape[0]) & (shape[1] > 0)
+        indices, values = masked(indices, inside), masked(values, inside)
     single = values.dtype == tf.float32
     values = tf.cast(values, tf.float64) if single else values
     if found.is_list:
-        return Flow(values, None, splits_of(rows, count), single)
+        return Flow(values, None, splits_of(indices[:, 0], shape[0]), single)
+    one_wide = tf.where([True, False], shape, np.int64(1))
 
     def dense(entries: Any, default: Any) -> Any:
+        # Even without validating their order, the op refuses indices outside the shape, such as a row's second value.
         spread = tf.raw_ops.SparseToDense(
-            sparse_indices=rows, output_shape=x.dense_shape[:1], sparse_values=entries, default_value=default
+            sparse_indices=indices,
+            output_shape=one_wide,
+            sparse_values=entries,
+            default_value=default,
+            validate_indices=False,
         )
-        spread.set_shape([None])
-        return spread
+        return tf.reshape(spread, [-1])
 
     if values.dtype == tf.int64:
         return Flow(dense(values, np.int64(0)), dense(False, True))
