@@ -10,7 +10,7 @@ import tfx_tabular as tt
 from benchmarks import tables
 from benchmarks.tables import FOLDER
 from benchmarks.timing import show
-from tfx_tabular.engines.beam import BeamEngine
+from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.plan import applying, training
 
 

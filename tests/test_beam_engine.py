@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import tfx_tabular as tt
-from tfx_tabular.engines import beam as module
-from tfx_tabular.engines.beam import BeamEngine
+from tfx_tabular.engines.beam import engine as module
+from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.engines.local import LocalEngine
 from tfx_tabular.errors import DataError, PlanError, TabularError
 from tfx_tabular.plan import applying, training

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tfx_tabular.engines import engine_for, local, spool
-from tfx_tabular.engines.beam import BeamEngine
+from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.engines.local import LocalEngine
 from tfx_tabular.errors import CellError, DataError, PlanError
 from tfx_tabular.stats.base import Partial

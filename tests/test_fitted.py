@@ -372,3 +372,10 @@ def test_a_label_column_that_is_all_blank_gets_advice():
     fitted = tt.Plan({"x": [], "y": ["vocabulary"]}, "y").fit({"x": [1, 2], "y": ["a", "b"]})
     with pytest.raises(tt.DataError, match="no labels yet, remove that column"):
         fitted.apply({"x": [3], "y": [None]})
+
+
+@pytest.mark.parametrize("step", [{"vocabulary": {"frequency_threshold": 3}}, {"hash": {"hash_buckets": 8}}], ids=str)
+def test_tokens_that_barely_reach_a_threshold_are_no_drift(step):
+    train, later = (pa.table({"shop": np.random.default_rng(seed).integers(3000, size=10_000)}) for seed in (0, 1))
+    (finding,) = tt.Plan({"shop": [step]}).fit(train).check(later)
+    assert finding.unseen > 0.3 and finding.alarms == ()

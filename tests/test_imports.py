@@ -42,6 +42,6 @@ def test_each_module_imports_only_from_its_own_layer_and_lower_ones():
 
 @pytest.mark.parametrize("core", CORE)
 def test_the_core_loads_no_heavy_library(core):
-    modules = [module for module in MODULES if layer(module) == core and module != Path("engines/beam.py")]
+    modules = [module for module in MODULES if layer(module) == core and module.parent != Path("engines/beam")]
     loaded = {name[0] for module in modules for name in imported(ast.parse((PACKAGE / module).read_text("utf-8")).body)}
     assert modules and not loaded & HEAVY

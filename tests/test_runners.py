@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 import tfx_tabular as tt
 from tests import servers, sharded
 from tests.sharded import PLAN, assert_same, command
-from tfx_tabular.engines.beam import BeamEngine
+from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.tables.dataset import Dataset
 
 pytestmark = pytest.mark.heavy

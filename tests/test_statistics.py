@@ -122,7 +122,7 @@ def check_counts(statistic, result, rows, name):
     tally = Tally.of(result)
     assert list(zip(*tally.kept.to_pydict().values(), strict=True)) == kept
     assert (tally.missing, tally.present, tally.distinct) == (words.count(""), counts.total(), len(counts))
-    assert (tally.singles, tally.bytes) == (sum(count == 1 for _, count in kept), len("".join(words).encode()))
+    assert tally.bytes == len("".join(words).encode())
 
 
 def check_value_counts(_, result, rows, name):

@@ -10,7 +10,7 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
-from tfx_tabular.engines.beam import MergeStatistics, finished
+from tfx_tabular.engines.beam.merging import MergeStatistics, finished
 from tfx_tabular.errors import PlanError
 from tfx_tabular.ops.program import columns_of
 from tfx_tabular.plan import folder

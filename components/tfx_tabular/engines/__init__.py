@@ -12,6 +12,6 @@ def engine_for(beam_args: Sequence[str] | None = None) -> Engine:
     if not any(argument.partition("=")[0] == "--runner" for argument in beam_args or ()):
         return LocalEngine()
     require("beam")
-    from tfx_tabular.engines.beam import BeamEngine
+    from tfx_tabular.engines.beam.engine import BeamEngine
 
     return BeamEngine(list(beam_args or ()))

@@ -12,7 +12,7 @@ from tfx_tabular.ops.missing import Fill
 from tfx_tabular.ops.program import Node, ancestry
 from tfx_tabular.plan.wiring import Wiring
 from tfx_tabular.stats.base import Statistic
-from tfx_tabular.stats.counts import Frequent, Tally
+from tfx_tabular.stats.counts import Counts, Frequent, Tally
 from tfx_tabular.stats.moments import Moments, Summary
 from tfx_tabular.stats.quantiles import Quantiles, Ranked
 from tfx_tabular.tables.arrays import to_numpy
@@ -22,6 +22,8 @@ Profile = dict[str, Any]
 EDGES, TOP_TOKENS = 40, 200
 # Without a vocabulary, rarer tokens are not stored: a hashed or passed-through column may hold personal data.
 COMMON = 5
+# Where a list is cut among tokens this rare, chance decides which of them are in it.
+RARE = 50
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,10 @@ class Watch:
         return (Frequent(),) if self.as_tokens(found) else (Moments(), Quantiles())
 
     def profile(self, found: ValueType, *results: pa.Table) -> Profile:
-        return (
-            _of_tokens(Tally.of(results[0]), bool(self.vocabulary)) if self.as_tokens(found) else _of_numbers(*results)
-        )
+        if not self.as_tokens(found):
+            return _of_numbers(*results)
+        (counted,) = self.statistics(found)
+        return _of_tokens(Tally.of(results[0]), counted if type(counted) is Counts else None)
 
 
 def watches(wiring: Wiring) -> dict[str, Watch]:
@@ -77,11 +80,15 @@ def watches(wiring: Wiring) -> dict[str, Watch]:
     return dict(found.values())
 
 
-def _of_tokens(tally: Tally, listed: bool) -> Profile:
-    counts = to_numpy(tally.kept["count"])
+def _of_tokens(tally: Tally, vocabulary: Counts | None) -> Profile:
+    counts, listed = to_numpy(tally.kept["count"]), vocabulary is not None
     top = tally.kept.slice(0, TOP_TOKENS if listed else min(TOP_TOKENS, int((counts >= COMMON).sum())))
-    # How many training values a fresh sample would not find among the known ones: the dropped, and those seen once.
-    unknown = tally.dropped + tally.singles if listed else tally.present - int(counts[: len(top)].sum())
+    known = counts if listed else counts[: len(top)]
+    # The share of a fresh sample that will be unknown: what was not kept, and what one row fewer would not have kept.
+    least, most_tokens = (vocabulary.at_least, vocabulary.top_k) if vocabulary else (COMMON, TOP_TOKENS)
+    if len(known) == most_tokens and known[-1] <= RARE:
+        least = known[-1]
+    unknown = tally.present - int(known[known > least].sum())
     found = {"count": tally.present, "missing": tally.missing, "unknown": unknown}
     return {**found, "tokens": top["token"].to_pylist(), "counts": top["count"].to_pylist()}
 

@@ -12,7 +12,7 @@ from tfx.utils import io_utils
 
 from tfx_tabular.artifacts import examples
 from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
-from tfx_tabular.engines.beam import local_options
+from tfx_tabular.engines.beam.engine import local_options
 from tfx_tabular.errors import PlanError, listing
 from tfx_tabular.statistics_gen.measure import MeasureSplits
 from tfx_tabular.statistics_gen.options import allowed_features, detail_of, only_in_tfdv

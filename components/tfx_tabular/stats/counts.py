@@ -56,14 +56,12 @@ class Tally:
     dropped: int
     """Occurrences of the tokens that were not kept."""
     distinct: int
-    singles: int
-    """Kept tokens that occur once."""
     bytes: int
 
     @classmethod
     def of(cls, table: pa.Table) -> "Tally":
-        missing, dropped, distinct, singles, size = to_numpy(table["count"][: len(_TOTALS)]).tolist()
-        return cls(table.slice(len(_TOTALS)), missing, dropped, distinct, singles, size)
+        missing, dropped, distinct, size = to_numpy(table["count"][: len(_TOTALS)]).tolist()
+        return cls(table.slice(len(_TOTALS)), missing, dropped, distinct, size)
 
     @property
     def present(self) -> int:
@@ -71,7 +69,7 @@ class Tally:
 
 
 # A trimmed table opens with one row, without a token, for each of these.
-_TOTALS = ("missing", "dropped", "distinct", "singles", "bytes")
+_TOTALS = ("missing", "dropped", "distinct", "bytes")
 
 
 @dataclass(frozen=True)
@@ -104,13 +102,13 @@ class Counts(Statistic):
             counts[~real & flags(keys.is_valid())].sum(),
             counts[real].sum() + counts[flags(keys.is_null())].sum(),
         ]
-        return _with_totals([*totals, real.sum(), 0, (sizes * counts).sum()], kept)
+        return _with_totals([*totals, real.sum(), (sizes * counts).sum()], kept)
 
     def finish(self, trimmed: Sequence[pa.Table]) -> pa.Table:
-        missing, present, distinct, _, size = np.sum([to_numpy(it["count"][: len(_TOTALS)]) for it in trimmed], axis=0)
+        missing, present, distinct, size = np.sum([to_numpy(it["count"][: len(_TOTALS)]) for it in trimmed], axis=0)
         kept = by_count(pa.concat_tables(table.slice(len(_TOTALS)) for table in trimmed), self.top_k)
         counts = to_numpy(kept["count"])
-        return _with_totals([missing, present - counts.sum(), distinct, (counts == 1).sum(), size], kept)
+        return _with_totals([missing, present - counts.sum(), distinct, size], kept)
 
 
 def _with_totals(totals: list[int], kept: pa.Table) -> pa.Table:

@@ -12,7 +12,8 @@ import tensorflow_transform.beam as tft_beam
 from tensorflow_transform import analyzer_nodes
 from tensorflow_transform.beam import analysis_graph_builder, analyzer_cache
 
-from tfx_tabular.engines.beam import BeamEngine, MapShards
+from tfx_tabular.engines.beam.engine import BeamEngine
+from tfx_tabular.engines.beam.shards import MapShards
 from tfx_tabular.errors import DataError, listing
 from tfx_tabular.tables import files
 from tfx_tabular.tables.examples import Examples, Stored

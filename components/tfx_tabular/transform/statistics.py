@@ -12,7 +12,8 @@ from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from tfx_tabular.engines.base import Engine, Feed
-from tfx_tabular.engines.beam import BeamEngine, MapShards
+from tfx_tabular.engines.beam.engine import BeamEngine
+from tfx_tabular.engines.beam.shards import MapShards
 from tfx_tabular.errors import DataError, PlanError
 from tfx_tabular.statistics_gen.proto import statistics_proto
 from tfx_tabular.tables import files
