@@ -87,7 +87,7 @@ def _of_tokens(tally: Tally, vocabulary: Counts | None) -> Profile:
     # The share of a fresh sample that will be unknown: what was not kept, and what one row fewer would not have kept.
     least, most_tokens = (vocabulary.at_least, vocabulary.top_k) if vocabulary else (COMMON, TOP_TOKENS)
     if len(known) == most_tokens and known[-1] <= RARE:
-        least = known[-1]
+        least = known[-1] + 1
     unknown = tally.present - int(known[known > least].sum())
     found = {"count": tally.present, "missing": tally.missing, "unknown": unknown}
     return {**found, "tokens": top["token"].to_pylist(), "counts": top["count"].to_pylist()}
