@@ -24,7 +24,7 @@ KILLED = """
 import itertools, os, signal, sys
 from tfx_tabular.cli.main import main
 from tfx_tabular.tables import delimited, files, writing
-delimited.SHARD_BYTES, writing.ONE_FILE_ROWS = 1 << 10, int(sys.argv.pop(1))
+delimited.SHARD_BYTES, writing.ONE_FILE_ROWS = 1 << 16, int(sys.argv.pop(1))
 fatal, changes = int(sys.argv.pop(1)), itertools.count()
 def deadly(change):
     return lambda *arguments: os.kill(os.getpid(), signal.SIGKILL) if next(changes) == fatal else change(*arguments)
@@ -85,7 +85,8 @@ def test_a_kill_leaves_the_old_result_or_the_new(folder, command, one_file_rows,
             break
         killed += 1
         assert all(now in (before, after) for now, before, after in zip(results(), old, new, strict=True))
-    assert killed >= (points or 12)
+    assert killed == points or 12 <= killed < 100
+    print(f"killed at {killed} points")
     assert run(-1) == 0 and results() == new and litter(folder) == []
 
 

@@ -174,3 +174,11 @@ def test_census_from_the_command_line(tmp_path, preprocessing, auc):
     truth = [line.rpartition(", ")[2].rstrip(".") for line in census.EVAL.read_text().strip().splitlines()[1:]]
     hits = sum(guess == label for guess, label in zip(predicted, truth, strict=True))
     assert hits / len(truth) == pytest.approx(summary["metrics"]["accuracy"], abs=2e-4)
+
+
+@pytest.mark.heavy
+def test_a_suggested_plan_reaches_an_auc_of_92_on_adult(tmp_path):
+    sections = tt.suggest(census.TRAIN, label="label", source=census.SOURCE).to_dict()
+    sections["features"]["label"].insert(0, {"replace": {"pattern": r"\.$"}})
+    summary = running.run(tt.Job(census.TRAIN, tmp_path, eval=census.EVAL, plan=sections))
+    assert summary["metrics"]["auc"] >= 0.92 and summary["warnings"] == []
