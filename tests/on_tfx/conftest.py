@@ -1,7 +1,9 @@
 """Two small finished runs, which many tests share."""
 
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -12,6 +14,13 @@ from tfx_tabular import running
 from tfx_tabular.orchestration.folder import RunFolder
 
 QUICK = {"epochs": 12, "learning_rate": 0.01}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_pytest_flags():
+    """Stock executors parse the command line as flags of their own, and fail on -v."""
+    with mock.patch.object(sys, "argv", sys.argv[:1]):
+        yield
 
 
 def finished(job):

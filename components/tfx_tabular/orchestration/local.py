@@ -1,6 +1,7 @@
 """Run a pipeline, or some of its steps, under LocalDagRunner."""
 
 import datetime
+import sys
 import time
 from collections.abc import Callable, Collection
 from typing import Any
@@ -91,6 +92,7 @@ def run_steps(
         if only is not None and node.pipeline_node.node_info.id not in only:
             node.pipeline_node.execution_options.skip.SetInParent()
     # LocalDagRunner takes no launcher of our own.
-    with mock.patch.object(launcher, "Launcher", Launcher):
+    # Its stock executors also parse the command line as flags of their own, and fail on a caller's -v.
+    with mock.patch.object(launcher, "Launcher", Launcher), mock.patch.object(sys, "argv", sys.argv[:1]):
         LocalDagRunner().run_with_ir(compiled)
     return run_id
