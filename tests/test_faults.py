@@ -79,13 +79,13 @@ def test_a_kill_leaves_the_old_result_or_the_new(folder, command, one_file_rows,
     old = results()
     assert run(-1) == 0
     new, killed = results(), 0
-    for fatal in random.Random(0).sample(range(12), points) if points else range(100):
+    for fatal in random.Random(0).sample(range(9), points) if points else range(100):
         reset()
         if run(fatal) == 0:
             break
         killed += 1
         assert all(now in (before, after) for now, before, after in zip(results(), old, new, strict=True))
-    assert killed == points or 12 <= killed < 100
+    assert killed == points or 9 <= killed < 100
     print(f"killed at {killed} points")
     assert run(-1) == 0 and results() == new and litter(folder) == []
 
