@@ -57,7 +57,7 @@ def requirement(built, kind):
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_the_core_alone_with_the_newest_libraries(built, tmp_path, kind):
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    run("env/bin/pip", "install", f"tfx-tabular @ {requirement(built, kind)}", cwd=tmp_path)
+    run("env/bin/pip", "install", requirement(built, kind), cwd=tmp_path)
     messy.write(tmp_path / "data.csv")
 
     def ours(*arguments, status=0):

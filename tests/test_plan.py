@@ -121,6 +121,8 @@ def test_all_mistakes_are_reported_together(tmp_path):
         ("", "must be a mapping"),
         ("features: {}", "at least one"),
         ("features: {x: [one_hot]}", "needs ids"),
+        ("features: {x: [log1p, {fill: {value: 0}}, vocabulary]}", "computed fractions"),
+        ("{label: y, features: {x: [target_encode, {hash: {hash_buckets: 4}}]}}", "put bucketize before it"),
         ("features: {x: [hash]}", "needs hash_buckets"),
         ("features: {x: [{hash: 5}]}", "options go by name"),
         ("features: {x: [{hash: {hash_buckets: true}}]}", "whole number"),

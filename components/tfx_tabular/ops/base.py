@@ -41,7 +41,7 @@ class ValueType:
     float32: bool = False
     computed: bool = False
     inexact: bool = False
-    """Made by arithmetic in which NumPy and TensorFlow may differ in the last bits."""
+    """It may differ slightly in serving: TensorFlow rounds otherwise than NumPy, and serving has no folds."""
 
     def as_kind(self, kind: str) -> "ValueType":
         inexact = self.inexact and kind == NUMBER
@@ -107,6 +107,8 @@ class Op(ABC):
 
     name: ClassVar[str]
     accepts: ClassVar[tuple[str, ...]] = ANY
+    takes_tokens: ClassVar[bool] = False
+    """It tells values apart by their text, however close they are as numbers."""
     cleans: ClassVar[bool] = False
     """It only tidies or cuts up text, so drift and labels are judged on what comes out of it."""
     last_resort: ClassVar[int | None] = None
@@ -129,6 +131,8 @@ class Op(ABC):
 
     def misfit(self, given: ValueType) -> str | None:
         """Why the step cannot take its input."""
+        if self.takes_tokens and given.inexact:
+            return "gets computed fractions, whose last digits may differ in serving; put bucketize before it"
         if given.kind is None or given.kind in self.accepts:
             return None
         wanted = {NUMERIC: "numbers", TOKENS: "text or numbers"}.get(self.accepts)

@@ -33,6 +33,7 @@ class Listed(Op):
     """A step whose ids are positions in a list of tokens."""
 
     accepts = TOKENS
+    takes_tokens = True
 
     def invert(self, fit: Fit, y: Column) -> Column:
         ids = numbers(y.values)
@@ -134,6 +135,7 @@ class Hash(Op):
     hash_buckets: int = option(options.count(1, MAX_BUCKETS), "the number of buckets")
 
     accepts = TOKENS
+    takes_tokens = True
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
         return given[0].as_ids(self.hash_buckets)
@@ -156,6 +158,7 @@ class Cross(Op):
     )
 
     accepts = TOKENS
+    takes_tokens = True
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
         lists = [it.is_list for it in given]

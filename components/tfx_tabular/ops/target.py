@@ -15,7 +15,7 @@ from tfx_tabular.stats.counts import Counts, Tally
 from tfx_tabular.stats.targets import TargetSums, folds_of
 from tfx_tabular.tables.arrays import Array, is_missing, to_numpy, tokens
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.types import NUMBER, TEXT
+from tfx_tabular.tables.types import TEXT
 
 MAX_CLASSES = 100
 
@@ -60,13 +60,14 @@ class TargetEncode(Op):
     folds: int = option(options.count(2, 100), "the number of folds", 5)
 
     accepts = TOKENS
+    takes_tokens = True
 
     def misfit(self, given: ValueType) -> str | None:
         return "cannot encode a vector" if given.vector else super().misfit(given)
 
     def gives(self, given: list[ValueType], fit: Fit | None) -> ValueType:
         width = len(fit["prior"]) if fit else 1
-        return replace(given[0].as_kind(NUMBER), vector=width > 1, width=width if width > 1 else None)
+        return replace(given[0].as_inexact(), vector=width > 1, width=width if width > 1 else None)
 
     def statistics(self, given: list[ValueType]) -> tuple[Statistic, ...]:
         return (TargetSums(self.folds, by_class=(given[1].size or 0) > 2),)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tfx_tabular.ops.base import TOKENS, ValueType
+from tfx_tabular.ops.base import ValueType
 from tfx_tabular.ops.categories import Vocabulary
-from tfx_tabular.ops.missing import Fill
 from tfx_tabular.ops.program import Node, ancestry
 from tfx_tabular.plan.wiring import Wiring
 from tfx_tabular.stats.base import Statistic
@@ -36,7 +35,7 @@ class Watch:
 
     def as_tokens(self, found: ValueType) -> bool:
         op = self.reader and self.reader.op
-        return found.kind == TEXT or bool(op and op.accepts == TOKENS and not isinstance(op, Fill))
+        return found.kind == TEXT or bool(op and op.takes_tokens)
 
     @property
     def vocabulary(self) -> Node | None:
