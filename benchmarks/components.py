@@ -51,11 +51,11 @@ def components(rounds: int, scale: float) -> None:
             for name, steps in _STEPS.items():
                 own = [step.replace("plan", "function") if kind == "stock" else step for step in steps]
                 found[name][kind].seconds.append(sum(seconds[step] for step in own))
-    expected, *others = map(
-        _features,
-        sorted(FOLDER.glob("*/[fp]*[nl]/transformed_examples/*/Split-eval"), key=lambda it: "stock" not in it.parts),
-    )
-    assert len(others) == 4, "an output is missing"
+    made = [
+        "stock/function",
+        *(f"{kind}/{step}" for kind in ("parquet", "tf_example") for step in ("function", "plan")),
+    ]
+    expected, *others = (_features(next(FOLDER.glob(f"{it}/transformed_examples/*/Split-eval"))) for it in made)
     for features in others:
         np.testing.assert_allclose(features, expected, rtol=0, atol=1e-6)
     rows = [

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from tfx_tabular import stored
+from tfx_tabular.engines import LocalEngine
 from tfx_tabular.errors import DataError, TabularError
 from tfx_tabular.ops.base import Fit
 from tfx_tabular.tables import files, types
@@ -44,9 +45,8 @@ def save(folder: str, fields: dict[str, Any], fits: Mapping[str, Fit]) -> None:
         before = _tables_in_use(folder)
         for left in filter(re.compile(r"\.(fitted|table-).*\.partial").fullmatch, files.children(folder)):
             files.remove(f"{folder}/{left}")
-        steps = {
-            key: {"constants": fit.constants, "table": _save_table(folder, fit.table)} for key, fit in fits.items()
-        }
+        tables = LocalEngine().each(lambda fit: _save_table(folder, fit.table), fits.values())
+        steps = {key: {"constants": fits[key].constants, "table": it} for key, it in zip(fits, tables, strict=True)}
         fields = {**fields, "steps": steps}
         files.write(f"{folder}/{MANIFEST}", stored.dump({**fields, "checksum": _checksum(fields)}).encode())
         # The plan before this one keeps its tables, for a reader that has just opened its manifest.

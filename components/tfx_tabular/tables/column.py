@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -62,12 +61,16 @@ class Column:
         lengths = self.lengths
         return np.repeat(np.arange(len(lengths)), lengths)
 
-    @cached_property
+    @property
     def weights(self) -> Array:
         """For each value, how many elements have it."""
-        if self.codes is None:
-            return np.ones(len(self.values), np.int64)
-        return np.bincount(self.codes, minlength=len(self.values))
+        # Not a cached_property, which in Python 3.11 makes all threads share one lock.
+        if "weights" not in self.__dict__:
+            size = len(self.values)
+            self.__dict__["weights"] = (
+                np.ones(size, np.int64) if self.codes is None else np.bincount(self.codes, minlength=size)
+            )
+        return self.__dict__["weights"]
 
     def with_values(self, values: pa.Array | Array) -> "Column":
         changed = Column(
