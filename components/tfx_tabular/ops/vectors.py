@@ -10,7 +10,7 @@ from tfx_tabular.errors import DataError
 from tfx_tabular.ops.base import MAX_WIDTH, Fit, Flow, Op, Unfit, ValueType, step
 from tfx_tabular.stats.base import Statistic
 from tfx_tabular.stats.counts import DocumentCounts, distinct_in_rows
-from tfx_tabular.tables.arrays import Array, numbers, to_numpy
+from tfx_tabular.tables.arrays import Array, numbers, offsets_of, to_numpy
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.types import NUMBER, is_list
 
@@ -90,7 +90,7 @@ class MultiHot(_Hot):
 
     def invert(self, fit: Fit, y: Column) -> Column:
         hot = self._scores(fit, y) >= 0.5
-        return Column(pa.array(hot.nonzero()[1]), None, np.append(0, np.cumsum(hot.sum(axis=1))))
+        return Column(pa.array(hot.nonzero()[1]), None, offsets_of(hot.sum(axis=1)))
 
 
 def _terms(g: Any, x: Flow) -> tuple[Flow, Any, Any]:

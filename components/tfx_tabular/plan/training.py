@@ -35,7 +35,7 @@ def run_rounds(fitting: Fitting, dataset: Dataset, measure: Callable[[Fitting], 
 def train(
     plan: Plan,
     dataset: Dataset,
-    then: Callable[[FittedPlan, Applier, Feed[Batch], Engine], Result] | None,
+    then: Callable[[Applier, Feed[Batch], Engine], Result] | None,
     skip_unlabeled: bool = False,
     cache: "files.PathLike | None" = None,
     engine: Engine | None = None,
@@ -46,7 +46,7 @@ def train(
     def finish(fitting: Fitting, rows: Rows, feed: Feed[Batch]) -> tuple[FittedPlan, Result | None]:
         fitted = FittedPlan.of(fitting, Reading.of(rows))
         applier = Applier(plan.wiring, fitted.program, skip_unlabeled, fitting)
-        return fitted, then(fitted, applier, feed, runner) if then else None
+        return fitted, then(applier, feed, runner) if then else None
 
     def job(rows: Rows) -> tuple[FittedPlan, Result | None]:
         feed = runner.keep(rows) if then or most_rounds(plan) > 1 else rows
@@ -71,9 +71,9 @@ def fit(plan: Plan, data: Any, *, transformed: "files.PathLike | None" = None, *
         return train(plan, dataset, None, **options)[0]
     out = os.fspath(transformed)
     check_output(out, dataset.paths)
-    return train(plan, dataset, lambda _, applier, feed, engine: write(applier, feed, engine, out), **options)[0]
+    return train(plan, dataset, lambda applier, feed, engine: write(applier, feed, engine, out), **options)[0]
 
 
 def fit_apply(plan: Plan, data: Any, **options: Any) -> tuple[FittedPlan, Any]:
     dataset = open_training(plan, data)
-    return train(plan, dataset, lambda _, applier, feed, __: collect(applier, feed, dataset), **options)
+    return train(plan, dataset, lambda applier, feed, _: collect(applier, feed, dataset), **options)

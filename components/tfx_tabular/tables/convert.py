@@ -8,7 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_tabular.tables import types
-from tfx_tabular.tables.arrays import Array, flags, is_missing, iso_text, nulled, numbers, text, to_numpy, tokens
+from tfx_tabular.tables.arrays import (
+    Array,
+    flags,
+    is_missing,
+    iso_text,
+    nulled,
+    numbers,
+    offsets_of,
+    text,
+    to_numpy,
+    tokens,
+)
 from tfx_tabular.tables.cells import clean
 from tfx_tabular.tables.column import BadValue, Column, refuse
 from tfx_tabular.tables.limits import MAX_ROW_BYTES
@@ -65,7 +76,7 @@ class Converter:
             if self.from_text:
                 refuse(column, present, "is one value, but the column holds lists", "Give lists in JSON or Parquet.")
             kept = column.spread(present)
-            return replace(column.pick(np.flatnonzero(kept), np.append(0, np.cumsum(kept))), absent=~kept)
+            return replace(column.pick(np.flatnonzero(kept), offsets_of(kept)), absent=~kept)
         self.parser.doubt_guess(not self.boxed)
         lengths = column.lengths
         if (several := np.flatnonzero(lengths > 1)).size:
