@@ -1,7 +1,9 @@
 """Runs that are killed, run out of disk, or meet each other."""
 
+import json
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -10,11 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from tfx.types.standard_artifacts import Model, PushedModel
 
 import tfx_tabular as tt
 from tests import messy
 from tfx_tabular import running
+from tfx_tabular.orchestration import pusher
 from tfx_tabular.orchestration.folder import RunFolder
+from tfx_tabular.tables import files
 
 # Runs the command line, and kills it inside one step: that many seconds after the step has made its output folders.
 KILLED = """
@@ -68,6 +73,25 @@ def test_a_newer_run_folder_is_refused_by_name(plan_run, tmp_path):
         running.run(replace(plan_run.job, out=tmp_path))
 
 
+def test_a_push_that_runs_out_of_room_leaves_no_version(tmp_path):
+    model, pushed, folder = Model(), PushedModel(), RunFolder(str(tmp_path))
+    model.uri, pushed.uri = folder / "artifacts/model", folder / "artifacts/pushed"
+    files.write(f"{model.uri}/Format-Serving/saved_model.pb", bytes(9_000_000))
+    destination = {"push_destination": json.dumps({"filesystem": {"base_directory": folder / "serving"}})}
+    given = {"model": [model]}, {"pushed_model": [pushed]}, destination
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8_000_000, limits[1]))
+    try:
+        with pytest.raises(Exception, match="(?i)file too large"):
+            pusher.Executor().Do(*given)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert os.listdir(folder / "serving") == []
+    pusher.Executor().Do(*given)
+    assert folder.model() == pushed.get_string_custom_property("pushed_destination")
+    assert os.path.getsize(f"{folder.model()}/saved_model.pb") == 9_000_000
+
+
 @pytest.mark.heavy
 def test_a_kill_in_each_step_leaves_nothing_that_reads_as_whole(plan_run, tmp_path):
     folder, draw = RunFolder(str(tmp_path)), random.Random(0)
@@ -87,14 +111,17 @@ def test_a_kill_in_each_step_leaves_nothing_that_reads_as_whole(plan_run, tmp_pa
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("limit", [20_000, 400_000])
-def test_a_full_disk_gives_a_message_and_a_rerun_recovers(plan_run, tmp_path, limit):
+def test_a_full_disk_gives_a_message_and_a_rerun_recovers(plan_run, tmp_path, limit, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    (tmp_path / "run.log").write_bytes(b"\n" * limit)
     done = subprocess.run(
         [sys.executable, "-m", "tfx_tabular", *arguments(plan_run.job, tmp_path)],
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
-    assert done.returncode == 2 and "Error: " in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and re.search(r"(?m)^Error: [\w ]+ failed", done.stderr)
+    assert "Traceback" not in done.stderr
     assert not Path(tmp_path, "summary.json").exists()
     assert running.run(replace(plan_run.job, out=tmp_path))["metrics"] == pytest.approx(
         plan_run.summary["metrics"], abs=1e-6

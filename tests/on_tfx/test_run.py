@@ -110,6 +110,23 @@ def test_check_takes_a_run_folder(function_run, tmp_path, capfd):
     assert "age: 100.0% is outside the training range" in capfd.readouterr().out
 
 
+@pytest.mark.heavy
+def test_a_model_that_returns_is_served_again_and_one_held_back_is_not_checked_against(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    for name, shift in (("usual.csv", 0), ("shifted.csv", 1000)):
+        rows = (f"{x + shift},{'ab'[x > 50]},{'cd'[x > 70]}\n" for x in (it / 3 for it in range(300)))
+        Path(name).write_text("".join(["x,first,second\n", *rows]))
+    Path("plan.yaml").write_text("features: {x: [scale_to_0_1]}")
+    flags = ["--plan", "plan.yaml", "--epochs", "12", "--learning-rate", "0.01", "--out", "run"]
+    folder = RunFolder(str(tmp_path / "run"))
+    for label in ("first", "second") * 2:
+        assert execute(["run", "usual.csv", "--label", label, *flags]) == 0
+        assert (folder.summary()["label"], folder.summary()["serving"]) == (label, folder.model())
+    assert execute(["run", "shifted.csv", "--label", "second", "--threshold", "auc=2", *flags]) == 0
+    assert f"`predict` still uses {Path(folder.model()).relative_to(tmp_path)}." in capfd.readouterr().out
+    assert [execute(["check", "run", name]) for name in ("usual.csv", "shifted.csv")] == [0, 1]
+
+
 def broken(function_run, tmp_path, change):
     train, evaluation = census.head(tmp_path / "data", 60, 30)
     lines = evaluation.read_text().splitlines(keepends=True)

@@ -1,6 +1,8 @@
 """The commands that need TFX or TensorFlow: run and predict."""
 
+import contextlib
 import os
+import re
 import traceback
 from argparse import Namespace
 from collections.abc import Mapping
@@ -20,22 +22,12 @@ from tfx_tabular.tables.json_text import json_lines
 
 def job_of(args: Namespace) -> Job:
     training = {name: getattr(args, name) for name in ("epochs", "batch_size", "learning_rate", "seed")}
-    same = (
-        "label",
-        "eval",
-        "plan",
-        "module_file",
-        "schema",
-        "task",
-        "skip_unlabeled",
-        "slices",
-        "metadata",
-        "beam_args",
-    )
+    same = ["label", "eval", "plan", "module_file", "schema", "task", "skip_unlabeled", "slices", "metadata"]
     return Job(
         args.data,
         args.out,
         source=flags.source(args),
+        beam_args=args.beam_args,
         thresholds=dict(args.threshold),
         training={name: value for name, value in training.items() if value is not None},
         **{name: getattr(args, name) for name in same},
@@ -48,7 +40,7 @@ def run(args: Namespace) -> None:
 
 class _StepLines:
     def __init__(self, terminal: TextIO) -> None:
-        self._terminal, self.current = terminal, "The pipeline"
+        self._terminal, self.current = terminal, ""
 
     def started(self, step: str) -> None:
         self.current = step
@@ -56,35 +48,37 @@ class _StepLines:
             print(f"{step:<22} ...", end="\r", file=self._terminal, flush=True)
 
     def ended(self, step: str, seconds: float, cached: bool) -> None:
-        self.current = "The pipeline"
+        self.current = ""
         print(f"{step:<22} {seconds:6.1f} s{'  cached' * cached}", file=self._terminal)
 
 
 def run_job(job: Job) -> None:
     """Run with a line for each step, and print the outcome."""
     require("tfx")
-    if files.is_remote(job.out):
-        raise TabularError(f"A run on this machine needs a local folder; found {job.out}.")
     running.check(job)
-    folder = RunFolder(job.out)
-    # Google's libraries would otherwise look for a cloud metadata server, even where nothing is in the cloud.
-    if not any(map(files.is_remote, (*job.data, *job.eval))) and not job.beam_args:
-        os.environ.setdefault("NO_GCE_CHECK", "true")
-    with folder.held(), logging_to(folder / "run.log") as (_, terminal):
+    with running.holding(job) as folder, logging_to(folder / "run.log") as (_, terminal):
         lines = _StepLines(terminal)
         try:
             summary = running.run_held(job, lines)
-        except TabularError as error:
-            traceback.print_exc()
-            raise TabularError(
-                f"{lines.current} failed. {error}" if lines.current != "The pipeline" else str(error)
-            ) from None
         except Exception as error:
-            traceback.print_exc()
-            cause = (str(error).strip().splitlines() or [""])[0][:500]
-            problem = f"{lines.current} failed with {type(error).__name__}: {cause}"
-            raise TabularError(problem, f"The details are in {_shown(folder / 'run.log')}.") from None
+            # The disk may be full.
+            with contextlib.suppress(OSError):
+                traceback.print_exc()
+            raise _failure(error, lines.current, folder) from None
     print(_outcome(summary, folder))
+
+
+def _failure(error: Exception, step: str, folder: RunFolder) -> TabularError:
+    if isinstance(error, TabularError):
+        return TabularError(f"{step} failed. {error}") if step else error
+    step = step or "The pipeline"
+    # SQLite and TensorFlow give no error number.
+    if re.search("disk is full|No space left on device", str(error)):
+        hint = f"Make room for {_shown(folder.path)} and for temporary files, and run again."
+        return TabularError(f"{step} failed: no space left on device.", hint)
+    cause = (str(error).strip().splitlines() or [""])[0][:500]
+    hint = f"The details are in {_shown(folder / 'run.log')}."
+    return TabularError(f"{step} failed with {type(error).__name__}: {cause}", hint)
 
 
 def _shown(path: str) -> str:
@@ -126,6 +120,9 @@ def _outcome(summary: Mapping[str, Any], folder: RunFolder) -> str:
     lines += [f"Warning: {printable(warning)}" for warning in summary["warnings"]]
     lines += ["The model was pushed." if summary["pushed"] else "The model was not pushed."]
     lines += [f"  {printable(reason)}" for reason in summary["reasons"]]
+    if not summary["pushed"]:
+        served = folder.served
+        lines += [f"`predict` still uses {_shown(served)}." if served else "`predict` has no model to use yet."]
     return "\n".join([*lines, *(f"{name + ':':<9}{_shown(path)}" for name, path in places.items() if path)])
 
 

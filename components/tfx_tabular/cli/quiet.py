@@ -24,8 +24,12 @@ def logging_to(path: str) -> Iterator[tuple[TextIO, TextIO]]:
         try:
             yield out, err
         finally:
-            for stream in streams:
-                with contextlib.suppress(OSError):
+            for stream, descriptor in zip(streams, (1, 2), strict=True):
+                try:
+                    stream.flush()
+                except OSError:
+                    # What a full disk did not take would come out on the terminal.
+                    os.dup2(stack.enter_context(open(os.devnull, "wb")).fileno(), descriptor)
                     stream.flush()
             sys.__stderr__ = original  # type: ignore[misc]
             os.dup2(out.fileno(), 1)

@@ -14,7 +14,6 @@ from tfx_tabular.cli.main import guarded
 from tfx_tabular.errors import PlanError, nearest, quote
 from tfx_tabular.extras import require
 from tfx_tabular.orchestration.database import VARIABLE, Database
-from tfx_tabular.orchestration.folder import RunFolder
 from tfx_tabular.orchestration.job import Job
 from tfx_tabular.orchestration.steps import FINISH, PREPARE
 from tfx_tabular.tables import files
@@ -26,22 +25,15 @@ def prepare(request: dict[str, Any]) -> dict[str, Any]:
     job = _made(request["factory"], request["job"])
     if job.metadata and Database.parse(job.metadata).password:
         raise PlanError("The job is stored for the other tasks, so it may hold no password.", f"Set {VARIABLE}.")
-    if files.is_remote(job.out):
-        raise PlanError(f"A DAG needs a folder that all its workers have mounted; found {job.out}.")
     running.check(job)
-    folder = RunFolder(job.out)
     # Airflow's own run ids repeat between DAGs, and when a run is cleared.
     run = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
-    kept = folder / f"artifacts/jobs/{run}"
-    with folder.held():
-        planned = job.with_plan()
-        fields = planned.to_dict()
+    with running.holding(job) as folder:
+        kept, fields = folder / f"artifacts/jobs/{run}", running.plan(job)[0].to_dict()
         if job.schema:
             fields["schema"] = f"{kept}/schema.pbtxt"
             files.write(fields["schema"], files.read(job.schema))
         files.write(f"{kept}/job.json", stored.dump(fields, indent=2).encode())
-        if job.plan is None and planned.plan is not None:
-            folder.save_suggestion(planned.plan.to_yaml())
     return {"run": run, "job": f"{kept}/job.json", "curated": bool(job.schema)}
 
 
@@ -66,10 +58,7 @@ def _made(factory: str | None, arguments: dict[str, Any]) -> Job:
 def step(name: str, prepared: dict[str, Any]) -> dict[str, Any] | None:
     require("tfx")
     job = Job(**read_document(prepared["job"]))
-    # Google's libraries would otherwise look for a cloud metadata server, even where nothing is in the cloud.
-    if not any(map(files.is_remote, (*job.data, *job.eval))) and not job.beam_args:
-        os.environ.setdefault("NO_GCE_CHECK", "true")
-    with RunFolder(job.out).held():
+    with running.holding(job):
         if name == FINISH:
             summary = running.finish(job, prepared["run"])
             return {key: summary[key] for key in ("pushed", "serving", "reasons", "metrics")}

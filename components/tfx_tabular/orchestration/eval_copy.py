@@ -36,7 +36,10 @@ class Executor(TabularExecutor):
 
 class EvalCopySpec(ComponentSpec):
     PARAMETERS = {"columns": ExecutionParameter(type=str)}
-    INPUTS = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
+    INPUTS = {
+        "examples": ChannelParameter(type=standard_artifacts.Examples),
+        "last_blessing": ChannelParameter(type=standard_artifacts.ModelBlessing, optional=True),
+    }
     OUTPUTS = {"eval_examples": ChannelParameter(type=standard_artifacts.Examples)}
 
 
@@ -46,12 +49,17 @@ class EvalCopy(base_beam_component.BaseBeamComponent):
     Args:
         examples: Raw examples, as Parquet or tf.Example.
         columns: The columns that Evaluator will slice by, which must be there.
+        last_blessing: That of the baseline. It is not read, but counts towards the cache key of this step and so of
+            all later ones. Else a model that returns after another has replaced it would find its old push cached.
     """
 
     SPEC_CLASS = EvalCopySpec
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
     DRIVER_CLASS = ContentDriver
 
-    def __init__(self, examples: types.BaseChannel, columns: Sequence[str] = ()) -> None:
+    def __init__(
+        self, examples: types.BaseChannel, columns: Sequence[str] = (), last_blessing: types.BaseChannel | None = None
+    ) -> None:
         copy = types.Channel(type=standard_artifacts.Examples)
-        super().__init__(spec=EvalCopySpec(examples=examples, columns=json.dumps(list(columns)), eval_examples=copy))
+        inputs = {"examples": examples, "last_blessing": last_blessing}
+        super().__init__(spec=EvalCopySpec(**inputs, columns=json.dumps(list(columns)), eval_examples=copy))

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -37,12 +38,18 @@ class RunFolder:
         return self / f"artifacts/{inner}" if found and files.exists(self / f"artifacts/{inner}") else uri
 
     def fitted_plan(self) -> str:
-        return f"{self.here(self.summary()['artifacts']['findings'])}/plan"
+        """That of the model that `predict` uses or, where none has been pushed, of the last run."""
+        summary, served = self.summary(), os.path.basename(self.served or "")
+        return f"{self.here(summary.get('findings_by_version', {}).get(served, summary['artifacts']['findings']))}/plan"
 
     def versions(self) -> list[str]:
-        """The pushed models, oldest first. Pusher copies saved_model.pb last, so one without it is not whole."""
+        """The pushed models, oldest first."""
         names = sorted(filter(str.isdigit, files.children(self / "serving")), key=int)
         return [self / f"serving/{name}" for name in names if files.exists(self / f"serving/{name}/saved_model.pb")]
+
+    @property
+    def served(self) -> str | None:
+        return next(reversed(self.versions()), None)
 
     def model(self) -> str:
         """The latest pushed model. A model's own folder stands for itself."""
@@ -50,8 +57,8 @@ class RunFolder:
             return self.path
         if not files.is_folder(self.path):
             raise DataError(f"{self.path}: no such folder.")
-        if versions := self.versions():
-            return versions[-1]
+        if served := self.served:
+            return served
         reasons = self.summary().get("reasons", []) if self.has_summary else []
         raise DataError(" ".join([f"{self.path} holds no pushed model.", *reasons]))
 
@@ -71,8 +78,8 @@ class RunFolder:
         """For one run at a time. It clears away a push that was cut short."""
         self.check()
         with files.locked(self.path, busy=f"Another run is using {self.path}. Wait for it, or choose another --out."):
-            for name in filter(str.isdigit, files.children(self / "serving")):
-                if self / f"serving/{name}" not in self.versions():
+            for name in files.children(self / "serving"):
+                if name.startswith(".") and name.endswith(".partial"):
                     files.remove(self / f"serving/{name}")
             yield
 

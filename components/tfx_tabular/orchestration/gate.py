@@ -63,13 +63,13 @@ def release_gate(
     """
     slices = list(dict.fromkeys(slices))
     config = eval_config(slices, thresholds or {}, tolerance)
-    copy = EvalCopy(examples, slices)
     earlier = {"model": types.Channel(type=Model), "model_blessing": types.Channel(type=ModelBlessing)}
     if stock_resolver:
         resolver = Resolver(LatestBlessedModelStrategy, **earlier)
     else:
         resolver = Resolver(LastBlessedOtherModelStrategy, candidate=model, **earlier)
     resolver = resolver.with_id("LastBlessedModel")
+    copy = EvalCopy(examples, slices, resolver.outputs["model_blessing"] if baseline and not stock_resolver else None)
     evaluator = Evaluator(
         examples=copy.outputs["eval_examples"],
         model=model,

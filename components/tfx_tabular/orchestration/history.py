@@ -86,6 +86,12 @@ class History:
         first = min((event.execution_id for event in events if event.type == Event.OUTPUT), default=None)
         return None if first is None else self.step(self.store.get_executions_by_id([first])[0])
 
+    def pushes(self) -> dict[str, Step]:
+        """For each version that the pipeline has pushed, the step that did so."""
+        pushers = [it for it in self.executions() if it.type.endswith(".Pusher")]
+        steps = [self.step(it) for it in pushers if it.last_known_state == Execution.COMPLETE]
+        return {found: it for it in steps if (found := properties(it.outputs["pushed_model"][0]).get("pushed_version"))}
+
     def ancestry(self, artifact: Any) -> list[Step]:
         """The steps that an artifact came from, its maker first."""
         found: dict[int, Step] = {}

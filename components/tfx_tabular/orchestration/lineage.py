@@ -76,15 +76,11 @@ class Lineage:
 
     def served(self) -> Record | None:
         """The newest model under serving/."""
-        for path in self._folder.versions()[-1:]:
-            version = path.rpartition("/")[2]
-            for pushed in self._history.store.get_artifacts_by_type("PushedModel"):
-                pusher = properties(pushed).get("pushed_version") == version and self._history.maker(pushed)
-                if pusher and pusher.run in self.runs:
-                    found = self.of_model(pusher.inputs["model"][0])
-                    return {"path": path, "pushed_by": self.number(pusher.run), **found}
+        if not (path := self._folder.served):
+            return None
+        if not (pusher := self._history.pushes().get(os.path.basename(path))):
             raise DataError(f"ML Metadata has no record of {path}: no run of this folder pushed it.")
-        return None
+        return {"path": path, "pushed_by": self.number(pusher.run), **self.of_model(pusher.inputs["model"][0])}
 
     def of_model(self, model: Any) -> Record:
         steps = self._history.ancestry(model)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensorflow_metadata.proto.v0 import schema_pb2
-from tfx.components import ExampleValidator, Pusher, SchemaGen, Trainer
+from tfx.components import ExampleValidator, SchemaGen, Trainer
 from tfx.orchestration.pipeline import Pipeline
-from tfx.proto import example_gen_pb2, pusher_pb2
+from tfx.proto import example_gen_pb2
 
 from tfx_tabular.artifacts.execution import package_digest
 from tfx_tabular.audit.component import TabularAudit
@@ -18,6 +18,7 @@ from tfx_tabular.orchestration.curated_schema import CuratedSchema, read_curated
 from tfx_tabular.orchestration.folder import RunFolder
 from tfx_tabular.orchestration.gate import release_gate
 from tfx_tabular.orchestration.job import Job
+from tfx_tabular.orchestration.pusher import whole_pusher
 from tfx_tabular.statistics_gen.component import TabularStatisticsGen
 from tfx_tabular.tables.types import DATE, INTEGER, NUMBER, TEXT
 from tfx_tabular.trainer.settings import Settings
@@ -85,8 +86,7 @@ def components(job: Job, wiring: Wiring) -> list[Any]:
     )
     gate.evaluator.with_beam_pipeline_args(_for_stock_components(job))
     audit = TabularAudit(examples, transformed, graph, model, gate.evaluator.outputs["blessing"])
-    destination = pusher_pb2.PushDestination(filesystem={"base_directory": folder / "serving"})
-    pusher = Pusher(model, audit.outputs["blessing"], push_destination=destination)
+    pusher = whole_pusher(model, audit.outputs["blessing"], folder / "serving")
     # These need no data from each other, but read better in this order, and a faulty run then stops sooner.
     for earlier, later in [*itertools.pairwise(schemas), (validator, transform), (trainer, gate.eval_copy)]:
         later.add_upstream_node(earlier)

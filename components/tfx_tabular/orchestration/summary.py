@@ -1,19 +1,19 @@
 """What a finished run gave, gathered from ML Metadata and its artifacts."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 
 from tfx_tabular.errors import quote
 from tfx_tabular.orchestration.gate import read_gate
-from tfx_tabular.orchestration.history import Step, properties
+from tfx_tabular.orchestration.history import History, properties
 from tfx_tabular.tables import files
 from tfx_tabular.tables.documents import read_document
 
 
-def summarize(pipeline: str, run_id: str, steps: Sequence[Step]) -> dict[str, Any]:
+def summarize(history: History, pipeline: str, run_id: str) -> dict[str, Any]:
+    steps = history.steps(run_id)
     # A later step's output replaces an earlier one's: the curated schema, and the audit's blessing.
     order = sorted(steps, key=lambda step: step.name == "CuratedSchema")
     made = {key: artifacts[0] for step in order for key, artifacts in step.outputs.items()}
@@ -42,7 +42,14 @@ def summarize(pipeline: str, run_id: str, steps: Sequence[Step]) -> dict[str, An
         "slices": gate["slices"],
         "steps": [{"name": step.name, "seconds": step.seconds, "cached": step.cached} for step in steps],
         "artifacts": uris,
+        "findings_by_version": _findings_by_version(history),
     }
+
+
+def _findings_by_version(history: History) -> dict[str, str]:
+    """So that `check`, which has no ML Metadata, can find the training profile of the model that is served."""
+    audits = {version: history.maker(it.inputs["model_blessing"][0]) for version, it in history.pushes().items()}
+    return {version: audit.outputs["findings"][0].uri for version, audit in audits.items() if audit}
 
 
 def _anomalies(folder: str) -> list[str]:
