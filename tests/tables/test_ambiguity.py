@@ -13,7 +13,7 @@ CASES = [
     ("d,n\n01/02/2024,1\n", ["row 1 (line 2)", "01/02/2024", "--date-order"], {"date_order": "dmy"}, "d", [FEBRUARY]),
     ("d,n\n01/02/2024,1\n", ["day first or month first"], {"date_order": "mdy"}, "d", [JANUARY]),
     ("d,n\n24-02-01,1\n", ["year could be first or last", "ymd"], {"date_order": "ymd"}, "d", [FEBRUARY]),
-    ("d,n\n01-02-24,1\n", ["year could be first or last"], {"date_order": "dmy"}, "d", [FEBRUARY]),
+    ("d,n\n13-02-24,1\n", ["year could be first or last"], {"date_order": "dmy"}, "d", [datetime(2024, 2, 13)]),
     ('n,t\n5,a\n"1,234",b\n', ["row 2 (line 3)", '"1,234"', "--decimal"], {"decimal": "."}, "n", [5, 1234]),
     ("n;t\n1,234;b\n", ["thousands or decimals"], {"decimal": ","}, "n", [1.234]),
     ("n;t\n1.234;b\n", ["thousands or decimals"], {"decimal": ","}, "n", [1234]),

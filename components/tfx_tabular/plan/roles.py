@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from tfx_tabular.errors import plural
 from tfx_tabular.stats.base import groups, sums
 from tfx_tabular.tables.arrays import Array, is_missing, numbers, to_numpy
-from tfx_tabular.tables.cells import GAPS, among
+from tfx_tabular.tables.cells import GAPS, among, only
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.dates import Dates
+from tfx_tabular.tables.dates import Dates, orders_shown
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, TEXT, ColumnType
 
 FEW_CATEGORIES, MOST_TOKENS, MOST_WORDS = 40, 20_000, 5_000
@@ -57,7 +57,9 @@ class Distinct:
         return float((self.counts == 1).sum() / max(self.total, 1))
 
 
-def role_of(name: str, found: ColumnType, column: Column, missing: int, rows: int, has_label: bool) -> Role:
+def role_of(
+    name: str, found: ColumnType, column: Column, missing: int, rows: int, has_label: bool, order: str | None
+) -> Role:
     seen = Distinct.of(column)
     gaps = f", {missing:,} missing" if missing else ""
     flag = {"_missing": (["is_missing"], f"1 where {name} is missing")} if missing else {}
@@ -73,10 +75,10 @@ def role_of(name: str, found: ColumnType, column: Column, missing: int, rows: in
         return Role("lists of numbers", ["scale_to_z_score"])
     if len(seen.counts) == 1 and rows > 1:
         return Role("one value, and gaps", ["is_missing"]) if missing else Role("left out: constant")
-    if found.kind == DATE or (found.kind == TEXT and found.stored is None and _holds_dates(seen)):
-        return _date(seen, gaps, flag)
+    if found.kind == DATE:
+        return _date(to_numpy(seen.values.cast("int64")), gaps, flag)
     if found.kind == TEXT:
-        return _text(seen, gaps, has_label)
+        return _dates_as_text(seen, gaps, flag, order) or _text(seen, gaps, has_label)
     values = numbers(seen.values)
     whole = bool((values == np.floor(values)).all())
     if whole and seen.singles == 1 and _is_identifier(name, values):
@@ -119,15 +121,19 @@ def _number(values: Array, counts: Array, gaps: str, flag: dict[str, Any]) -> Ro
     return Role(f"a number{gaps}", [*steps, *ending], flag)
 
 
-def _holds_dates(seen: Distinct) -> bool:
+def _dates_as_text(seen: Distinct, gaps: str, flag: dict[str, Any], order: str | None) -> Role | None:
+    """JSON, Parquet and frames keep their text, so its dates have not been read yet."""
     dates = Dates.read(seen.values)
-    return bool(dates.valid.all() and not dates.either.any())
+    if not dates.valid.all():
+        return None
+    order = order or only(orders_shown(dates.shown_orders(), dates.clues))
+    moments = dates.values(order or "dmy")
+    if moments.null_count or (not order and (dates.either | dates.short).any()):
+        return Role("left out: dates whose order is not clear. Name it with --date-order")
+    return _date(to_numpy(moments.cast("int64")), gaps, flag)
 
 
-def _date(seen: Distinct, gaps: str, flag: dict[str, Any]) -> Role:
-    moments = (
-        Dates.read(seen.values).dmy if seen.values.type == "large_string" else to_numpy(seen.values).astype(np.int64)
-    )
+def _date(moments: Array, gaps: str, flag: dict[str, Any]) -> Role:
     parts = ["month", "weekday", *(["hour"] if (moments % 86_400_000_000).any() else [])]
     trend = {"_trend": ([{"date_parts": {"parts": ["unix_time"]}}, "scale_to_z_score"], "the date as a number")}
     return Role(f"a date{gaps}", [{"date_parts": {"parts": parts}}], {**trend, **flag})

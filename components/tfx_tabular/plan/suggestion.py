@@ -39,7 +39,9 @@ def suggest(
         if name == label:
             continue
         encodable = label is not None and (not classes or len(sample.labels) <= FEW_CLASSES)
-        role = role_of(name, rows.types[name], column, sample.missing[name], sample.rows, encodable)
+        role = role_of(
+            name, rows.types[name], column, sample.missing[name], sample.rows, encodable, rows.dataset.source.date_order
+        )
         if role.steps and target and (how := gives_away(column, target, classes)):
             role = Role(f"left out: it gives the label away ({how}). Add it only if it is known at prediction time")
         notes[name] = role.reason

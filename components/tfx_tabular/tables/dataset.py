@@ -15,7 +15,6 @@ from tfx_tabular.tables.arrays import flags
 from tfx_tabular.tables.cells import clean, fold
 from tfx_tabular.tables.column import BadValue, Batch, Column
 from tfx_tabular.tables.convert import Converter
-from tfx_tabular.tables.dates import year_moved_last
 from tfx_tabular.tables.deciding import decide, is_settled
 from tfx_tabular.tables.evidence import Evidence, survey_text, survey_typed
 from tfx_tabular.tables.formats import is_empty, open_part
@@ -107,7 +106,7 @@ class Dataset:
     def decide(self, evidence: Mapping[str, Evidence], needs: Needs) -> dict[str, ColumnType]:
         # A column whose values fit either convention follows the other columns.
         marks = frozenset(mark for found in evidence.values() if found.numbers > found.words for mark in found.marks)
-        orders = frozenset(order for found in evidence.values() if found.dates > found.words for order in found.orders)
+        orders = frozenset(it for found in evidence.values() if found.dates > found.words for it in found.date_orders)
         types = {}
         for name, found in evidence.items():
             if "" in found.stored and "typed_text" not in found.signs:
@@ -188,9 +187,7 @@ class Survey:
         found = {}
         for name, own, column in _columns(part, cells, self.columns):
             if part.style and column.values.null_count < len(column.values):
-                source = self.dataset.source
-                values = clean(column.values, source.missing)
-                values = year_moved_last(values) if source.date_order == "ymd" else values
+                values = clean(column.values, self.dataset.source.missing)
                 found[name] = survey_text(column.with_values(values), part.style)
             else:
                 found[name] = survey_typed(column, part.boxed)

@@ -1,5 +1,6 @@
 """Dates as people write them: ISO, 31/01/2024, 01/31/24, 31.01.2024, 31 Jan 2024, January 31, 2024."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,16 +32,25 @@ _FORMS = [
 ]
 # Only a column known to hold dates reads digits alone, or a month without a day, as one.
 _IF_KNOWN = [r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)", r"(?P<y>\d{4})-(?P<m>\d\d)(?P<d>)"]
+_IN_DIGITS, _TWO_DIGITS_FIRST = r"^\d\d?[-/.]\d\d?[-/.]", r"^\d\d[-/.]\d\d?[-/.]\d\d?(\D|$)"
+# Unless a column is known to hold dates, 12.1.5 is a version and 10-5-1 a score.
+_SHORT_DATE = r"^\d\d(/\d\d?/\d\d?|-\d\d?-\d\d|\.\d\d\.\d\d)(\D|$)"
+_MAY_START_WITH_YEAR = r"(?P<y>\d\d)(?P<mark>[-/.])(?P<m>0?[1-9]|1[0-2])[-/.](?P<d>0?[1-9]|[12]\d|3[01])"
 _UNIX_SECONDS = r"^\d{9,10}$"
 _NO_DATE = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
 class Dates:
-    """Each text in microseconds since 1970 UTC, read day first and month first."""
+    """Each text in microseconds since 1970 UTC, read day first, month first and year first."""
 
     dmy: Array
     mdy: Array
+    ymd: Array
+    short: Array
+    """Values such as 24/01/31, which may start with a year of two digits."""
+    clues: frozenset[str]
+    """To the place of such a year, for `year_place`. Those of a column's shards unite."""
 
     @classmethod
     def read(cls, values: pa.Array, known: bool = False) -> "Dates":
@@ -52,48 +62,94 @@ class Dates:
         for form in _FORMS + _IF_KNOWN if known else _FORMS:
             if not len(left):
                 break
-            found = pc.extract_regex(pc.ascii_lower(values.take(left)), f"^{form}{_TIME}$")
-            hit = to_numpy(found.is_valid())
+            hit, fields = _extract(values.take(left), form)
             if hit.any():
-                fields = found.filter(hit)
                 dmy[left[hit]] = _microseconds(fields, swapped=False)
                 mdy[left[hit]] = _microseconds(fields, swapped=True) if form == _EITHER_ORDER else dmy[left[hit]]
                 left = left[~hit]
         if known and len(left):
             left = left[matches(values.take(left), _UNIX_SECONDS)]
             dmy[left] = mdy[left] = to_numpy(values.take(left).cast(pa.int64())) * 1_000_000
-        return cls(dmy, mdy)
+        dates = cls(dmy, mdy, dmy, np.zeros(len(values), bool), frozenset())
+        in_digits = matches(values, _IN_DIGITS)
+        return dates._with_years_first(values, in_digits, known) if in_digits.any() else dates
+
+    def _with_years_first(self, values: pa.Array, in_digits: Array, known: bool) -> "Dates":
+        short = matches(values, _TWO_DIGITS_FIRST if known else _SHORT_DATE)
+        # Beside dates with the year first, those that have but one reading keep it.
+        ymd = np.where(short | self.either, _NO_DATE, np.maximum(self.dmy, self.mdy))
+        hit, fields = _extract(values.filter(short), _MAY_START_WITH_YEAR)
+        short[short] = hit
+        ymd[short] = _microseconds(fields, swapped=False)
+        clues = _clues(fields, self.dmy[short], self.mdy[short], ymd[short])
+        if (self.valid & in_digits & ~short).any():
+            clues.add("year last")
+        return Dates(self.dmy, self.mdy, ymd, short, frozenset(clues))
 
     @property
     def valid(self) -> Array:
-        return (self.dmy != _NO_DATE) | (self.mdy != _NO_DATE)
+        return (self.dmy != _NO_DATE) | (self.mdy != _NO_DATE) | (self.ymd != _NO_DATE)
 
     @property
     def either(self) -> Array:
         """Values such as 01/02/2024, which the order decides."""
-        return (self.dmy != _NO_DATE) & (self.mdy != _NO_DATE) & (self.dmy != self.mdy)
+        return _differ(self.dmy, self.mdy)
 
     def one_way(self) -> dict[str, Array]:
         """For each order, the values that cannot be read without it."""
         dmy, mdy = self.dmy != _NO_DATE, self.mdy != _NO_DATE
-        return {"dmy": dmy > mdy, "mdy": mdy > dmy}
+        return {"dmy": (dmy > mdy) & ~self.short, "mdy": mdy > dmy}
 
     def shown_orders(self) -> set[str]:
         return {order for order, needs_it in self.one_way().items() if needs_it.any()}
 
     def values(self, order: str) -> pa.Array:
-        chosen = self.dmy if order == "dmy" else self.mdy
+        chosen = getattr(self, order)
         return pa.array(chosen, mask=chosen == _NO_DATE).cast(TIMESTAMP)
 
 
-def year_moved_last(values: pa.Array) -> pa.Array:
-    """24-01-31 as 31/01/24."""
-    return pc.replace_substring_regex(values, r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)([ Tt,]|$)", r"\3/\2/\1\4")
+def year_place(clues: Set[str]) -> str | None:
+    """First or last, where a column shows it: days spread over the month, while years lie close together."""
+    if "year last" in clues:
+        return "last"
+    ends = ([int(clue[-2:]) for clue in clues if clue.startswith(end)] for end in ("starts", "ends"))
+    first, last = (max(numbers, default=0) - min(numbers, default=0) for numbers in ends)
+    if last > first and last >= 20:
+        return "first"
+    # Monthly figures keep to one day over many years, and dashes are the habit of those who write the year first.
+    if "within a month" in clues and "dashes" not in clues and first > last and (first > 2 * last or first >= 27):
+        return "last"
+    return None
 
 
-def may_start_with_year(values: pa.Array) -> Array:
-    """Values such as 24-01-31. With slashes or dots, a year of two digits is nearly always last."""
-    return matches(values, r"^\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])(\D|$)")
+def orders_shown(orders: Set[str], clues: Set[str]) -> frozenset[str]:
+    """A value such as 24/01/31 adds to a column's `orders` only once its year is known to be last."""
+    return frozenset({*orders, "dmy"} if "day before month" in clues and year_place(clues) == "last" else orders)
+
+
+def _clues(fields: pa.StructArray, dmy: Array, mdy: Array, ymd: Array) -> set[str]:
+    both = (dmy != _NO_DATE) & (ymd != _NO_DATE)
+    marks, days = fields.field("mark"), ymd[both].astype("M8[us]").astype("M8[D]")
+    seen = {
+        "short": len(fields),
+        "dashes": flags(pc.equal(marks, "-")).any(),
+        "day before month": ((dmy != _NO_DATE) & ((mdy == _NO_DATE) | flags(pc.equal(marks, ".")))).any(),
+        "within a month": ((days - 1).astype("M8[M]") == (days + 1).astype("M8[M]")).any(),
+    }
+    ends = {"starts": fields.field("y"), "ends": fields.field("d")}
+    numbers = {f"{end} {it}" for end, held in ends.items() for it in pc.unique(held.filter(both)).to_pylist()}
+    return numbers | {clue for clue, found in seen.items() if found}
+
+
+def _differ(one: Array, other: Array) -> Array:
+    return (one != _NO_DATE) & (other != _NO_DATE) & (one != other)
+
+
+def _extract(values: pa.Array, form: str) -> tuple[Array, pa.StructArray]:
+    """Which values have the form, and their fields."""
+    found = pc.extract_regex(pc.ascii_lower(values), f"^{form}{_TIME}$")
+    hit = to_numpy(found.is_valid())
+    return hit, found.filter(hit)
 
 
 def _microseconds(fields: pa.StructArray, swapped: bool) -> Array:

@@ -2,6 +2,7 @@
 
 from tfx_tabular.tables import types
 from tfx_tabular.tables.cells import only
+from tfx_tabular.tables.dates import year_place
 from tfx_tabular.tables.evidence import FEW_WORDS, MANY, Evidence
 from tfx_tabular.tables.types import ANYTHING, BOOLEAN, CATEGORY, DATE, INTEGER, NESTED, NUMBER, TEXT, ColumnType
 
@@ -14,9 +15,11 @@ def decide(
     """A stray word does not change the type: it is refused, with its place, when the column is converted."""
     decimal = decimal or only(evidence.marks or evidence.file_marks)
     # Where rows disagree, either order will do: converting then names a row that does not fit.
-    order = order or min(evidence.orders, default=None) or only(evidence.file_orders)
+    order = order or min(evidence.date_orders, default=None)
+    order = order or (None if year_place(evidence.year_clues) == "first" else only(evidence.file_orders))
     signs = evidence.signs
-    ambiguous = ("either_comma" in signs and not decimal) or ("either_order" in signs and not order)
+    needs_order = "either_order" in signs or "short" in evidence.year_clues
+    ambiguous = ("either_comma" in signs and not decimal) or (needs_order and not order)
     kind = declared or _kind(evidence, need, ambiguous)
     marks = {decimal} if decimal else evidence.marks or {"."}
     fractions = {"fraction"} | {"fraction_if_point" if mark == "." else "fraction_if_comma" for mark in marks}

@@ -12,7 +12,7 @@ from tfx_tabular.tables import types
 from tfx_tabular.tables.arrays import Array, is_missing, matches, nulled
 from tfx_tabular.tables.cells import GAPS, among
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.dates import Dates
+from tfx_tabular.tables.dates import Dates, orders_shown
 from tfx_tabular.tables.numerals import Numerals, is_address, is_code, read_plain
 from tfx_tabular.tables.style import Style
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NESTED, NUMBER, STRING, TEXT
@@ -43,6 +43,7 @@ class Evidence:
     stored: frozenset[str] = frozenset()
     marks: frozenset[str] = frozenset()
     orders: frozenset[str] = frozenset()
+    year_clues: frozenset[str] = frozenset()
     file_marks: frozenset[str] = frozenset()
     file_orders: frozenset[str] = frozenset()
     some_words: frozenset[str] = frozenset()
@@ -60,6 +61,10 @@ class Evidence:
     @property
     def values(self) -> int:
         return self.numbers + self.dates + self.booleans + self.words
+
+    @property
+    def date_orders(self) -> frozenset[str]:
+        return orders_shown(self.orders, self.year_clues)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value if isinstance(value, int) else sorted(value) for name, value in vars(self).items()}
@@ -97,19 +102,19 @@ def survey_typed(column: Column, boxed: bool) -> Evidence:
             typed_value=kind != TEXT,
         ),
         stored=frozenset([str(arrow) if own else ""]),
-        orders=_orders_in_text(column.values),
+        **_dates_in_text(column.values),
     )
 
 
-def _orders_in_text(values: pa.Array) -> frozenset[str]:
+def _dates_in_text(values: pa.Array) -> dict[str, Any]:
     """Text in a typed format stays text, but a plan may ask for it as dates."""
     if values.type not in (pa.string(), STRING):
-        return frozenset()
+        return {}
     glance = values.take(np.arange(0, len(values), len(values) // _GLANCE + 1))
-    if not matches(glance, r"^\d\d?[-/]\d\d?[-/]\d\d").any():
-        return frozenset()
-    dated = values.filter(matches(values, r"^[ -~]+$"))
-    return frozenset(Dates.read(pc.unique(dated).cast(STRING)).shown_orders())
+    if not matches(glance, r"^\d\d?[-/.]\d\d?[-/.]\d\d").any():
+        return {}
+    dates = Dates.read(pc.unique(values.filter(matches(values, r"^[ -~]+$"))).cast(STRING))
+    return {"orders": frozenset(dates.shown_orders()), "year_clues": dates.clues}
 
 
 def survey_text(column: Column, style: Style) -> Evidence:
@@ -157,6 +162,7 @@ def survey_text(column: Column, style: Style) -> Evidence:
         signs=signs,
         marks=frozenset(numerals.shown_marks()),
         orders=frozenset(dates.shown_orders()),
+        year_clues=dates.clues,
         some_words=_some(words),
         some_numbers=_some(values.filter(number)),
     )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tfx_tabular.tables.arrays import flags, is_missing, matches, nulled, numbers, text
 from tfx_tabular.tables.cells import GAPS, NO, YES, among
 from tfx_tabular.tables.column import BadValue, Column, refuse
-from tfx_tabular.tables.dates import Dates, may_start_with_year, year_moved_last
+from tfx_tabular.tables.dates import Dates
 from tfx_tabular.tables.evidence import may_be_typed
 from tfx_tabular.tables.numerals import Numerals, is_code, read_plain
 from tfx_tabular.tables.style import Spelling
@@ -107,20 +107,20 @@ class Parser:
 
     def _dates(self, column: Column) -> pa.Array:
         order, known = self.spelling.date_order, self.declared or self.need == DATE or not self.guessed
-        dates = Dates.read(year_moved_last(column.values) if order == "ymd" else column.values, known)
+        dates = Dates.read(column.values, known)
         present = ~is_missing(column.values)
         self.doubt_guess(order != "ymd" and dates.shown_orders() - {self.type.date_order})
         if (wrong := present & ~dates.valid).any():
             serial = wrong & matches(column.values, r"^\d{5}([.,]\d+)?$")
             refuse(column, serial, "is a spreadsheet's day number, not a date", "Format it as a date and save again.")
             refuse(column, wrong, "is not a date", self.hint)
-        if self.spelling.doubts_years and order != "mdy":
-            problem = "is ambiguous: its year could be first or last"
-            refuse(column, may_start_with_year(column.values), problem, _ORDER.capitalize())
         if order is None:
             refuse(column, dates.either, "is ambiguous: it could be day first or month first", _ORDER.capitalize())
-            return pc.coalesce(dates.values("dmy"), dates.values("mdy"))
-        found = dates.values("dmy" if order == "ymd" else order)
+            found = pc.coalesce(dates.values("dmy"), dates.values("mdy"))
+            refuse(column, present & is_missing(found), "is a date only with the year first", _ORDER.capitalize())
+            refuse(column, dates.short, "is ambiguous: its year could be first or last", _ORDER.capitalize())
+            return found
+        found = dates.values(order)
         problem = f"is not a date with the {_FIRST[order]} first, as this column is read"
         refuse(column, present & is_missing(found), problem, f"Write all of a column's dates one way, or {_ORDER}")
         return found

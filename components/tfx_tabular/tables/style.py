@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tfx_tabular.tables.arrays import nulled
 from tfx_tabular.tables.cells import GAPS, only
-from tfx_tabular.tables.dates import Dates
+from tfx_tabular.tables.dates import Dates, orders_shown, year_place
 from tfx_tabular.tables.numerals import Numerals, is_address
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.types import STRING, ColumnType
@@ -26,8 +26,8 @@ class Spelling(NamedTuple):
     """Whether it has TRUE and FALSE, as a spreadsheet may save a column of 1 and 0."""
     doubts_points: bool = False
     """Whether 1.234 may be a thousand. Otherwise it is taken for a program's own spelling."""
-    doubts_years: bool = False
-    """Whether 24-01-31 may start with its year, as neither a setting nor earlier training says that it does not."""
+    year_first: bool = False
+    """Whether its dates seem to start with a year of two digits. Only a setting has them read so."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,15 @@ class Style:
     def of(cls, columns: Mapping[str, Iterable[str]], delimiter: str, literal_quotes: bool) -> "Style":
         cells = {name: {cell.strip().lower() for cell in set(column)} - _NOTHING for name, column in columns.items()}
         marked = list({cell for held in cells.values() for cell in held if len(cell) < 40 and _MARKED.search(cell)})
-        marks, orders = _shown(marked)
+        marks, orders, short = _shown(marked)
         shown = {}
         for name, held in cells.items():
             # A number inside a column of text says nothing about the file.
             if 2 * sum(cell[0].isalpha() for cell in held) <= len(held):
-                decimal, order = (only({found[it] for it in held if it in found}) for found in (marks, orders))
-                shown[name] = Spelling(decimal, order)
+                decimals, own = ({found[it] for it in held if it in found} for found in (marks, orders))
+                clues = frozenset() if short.isdisjoint(held) else Dates.read(pa.array(held, STRING)).clues
+                year_first = year_place(clues) == "first"
+                shown[name] = Spelling(only(decimals), only(orders_shown(own, clues)), year_first=year_first)
             elif held <= {"true", "false"}:
                 shown[name] = Spelling(true_false=True)
         decimal = only({it.decimal for it in shown.values() if it.decimal})
@@ -66,17 +68,16 @@ class Style:
         orders = (found.date_order, self.date_order)[::step]
         return Spelling(
             source.decimal or own.decimal or marks[0] or marks[1],
-            source.date_order or own.date_order or orders[0] or orders[1],
+            source.date_order or (None if own.year_first else own.date_order or orders[0] or orders[1]),
             own.true_false and not training,
             self.delimiter == ";" or found.decimal == ",",
-            not source.date_order and (training or not found.date_order),
         )
 
 
-def _shown(cells: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The cells that can be read with one decimal mark only, and in one date order only."""
+def _shown(cells: list[str]) -> tuple[dict[str, str], dict[str, str], set[str]]:
+    """The cells that can be read with one decimal mark only, in one date order only, and with a short year first."""
     if not cells:
-        return {}, {}
+        return {}, {}, set()
     values = pa.array(cells, STRING)
     numerals = Numerals.read(nulled(values, is_address(values)))
     dates = Dates.read(nulled(values, numerals.point | numerals.comma))
@@ -84,4 +85,4 @@ def _shown(cells: list[str]) -> tuple[dict[str, str], dict[str, str]]:
         {cells[at]: way for way, needs_it in found.items() for at in np.flatnonzero(needs_it)}
         for found in (numerals.one_way(), dates.one_way())
     )
-    return marks, orders
+    return marks, orders, {cells[at] for at in np.flatnonzero(dates.short)}
