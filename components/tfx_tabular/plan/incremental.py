@@ -22,6 +22,7 @@ from tfx_tabular.tables.arrays import table_from_bytes, table_to_bytes
 from tfx_tabular.tables.column import Batch, Column
 from tfx_tabular.tables.dataset import Dataset, Rows, merge_evidence
 from tfx_tabular.tables.evidence import Evidence
+from tfx_tabular.tables.partitions import partition_of
 from tfx_tabular.version import __version__
 
 
@@ -58,10 +59,11 @@ class StatisticsCache:
         if len(dataset.paths) < len(dataset.parts):
             raise PlanError("Statistics can be cached only for files, not for a table in memory.")
         self._dataset, self._engine, self._folders = dataset, engine, [folder, *earlier]
-        self._digests = list(LocalEngine().each(files.digest, dataset.paths))
+        digests = LocalEngine().each(files.digest, dataset.paths)
+        self._contents = list(zip(digests, map(partition_of, dataset.paths), strict=True))
 
     def _name(self, index: int, subject: Any) -> str:
-        about = [stored.FORMAT, __version__, self._digests[index], self._dataset.source.to_dict(), subject]
+        about = [stored.FORMAT, __version__, self._contents[index], self._dataset.source.to_dict(), subject]
         return hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()[:40] + ".parquet"
 
     def _get(self, name: str) -> dict[str, bytes] | None:

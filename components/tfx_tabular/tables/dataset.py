@@ -186,9 +186,9 @@ class Survey:
     def of(self, part: Part, cells: Cells) -> dict[str, Evidence]:
         found = {}
         for name, own, column in _columns(part, cells, self.columns):
-            if part.style and column.values.null_count < len(column.values):
+            if (style := part.style_of(own)) and column.values.null_count < len(column.values):
                 values = clean(column.values, self.dataset.source.missing)
-                found[name] = survey_text(column.with_values(values), part.style)
+                found[name] = survey_text(column.with_values(values), style)
             else:
                 found[name] = survey_typed(column, part.boxed)
             if own in cells.mixed:
@@ -231,13 +231,14 @@ class Rows:
 
     def convert(self, shard: Shard, cells: Cells, locate: Callable[[int], str]) -> Batch:
         part, source, columns = shard.part, self.dataset.source, {}
-        style, training = part.style or Style(), self.usual_delimiter is None
+        training = self.usual_delimiter is None
         usual = self.dataset.style.delimiter if self.usual_delimiter is None else self.usual_delimiter
         for name, own, column in _columns(part, cells, list(self.types)):
             found, declared = self.types[name], bool(self.dataset.declared(name))
-            spelling = style.spelling(own, found, source, usual, training)
+            style = part.style_of(own)
+            spelling = (style or Style()).spelling(own, found, source, usual, training)
             parser = Parser(name, found, spelling, self.needs.get(name), declared, training, self.guessed)
-            from_text = part.style is not None and len(column.values) > column.values.null_count
+            from_text = style is not None and len(column.values) > column.values.null_count
             convert = Converter(parser, source.missing, from_text, part.boxed, part.keeps_bytes)
             try:
                 others = cells.mixed.get(own)

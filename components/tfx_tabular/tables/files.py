@@ -136,8 +136,18 @@ def expand(patterns: Iterable[PathLike]) -> list[str]:
     return paths
 
 
+def is_partition(folder: str) -> bool:
+    """Whether a folder's name is in Hive style, as year=2024 is."""
+    return bool(re.match(r"[^.=][^=]*=", folder))
+
+
+def _is_data(path: str) -> bool:
+    *folders, name = path.split("/")
+    return not any(map(_NOT_DATA.search, [name, *(it for it in folders if not is_partition(it))]))
+
+
 def _data_in(folder: str) -> list[str]:
-    names = [name for name in children(folder, recursive=True) if not any(map(_NOT_DATA.search, name.split("/")))]
+    names = filter(_is_data, children(folder, recursive=True))
     return [f"{folder.rstrip('/')}/{name}" for name in sorted(names, key=_natural_order)]
 
 

@@ -5,6 +5,7 @@ import re
 from tfx_tabular.errors import DataError
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.part import Part
+from tfx_tabular.tables.partitions import Partitioned, partition_of
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.streams import Content
 
@@ -27,6 +28,11 @@ def is_empty(path: str) -> bool:
 
 
 def open_part(path: str, source: Source, expected: Expected) -> Part:
+    file, partition = _open_file(path, source, expected), partition_of(path)
+    return Partitioned(file, partition) if partition else file
+
+
+def _open_file(path: str, source: Source, expected: Expected) -> Part:
     # Each reader is imported on use, to keep the command line quick to start.
     content = unpacked(path)
     head = content.head(256)

@@ -38,6 +38,9 @@ class Part(ABC):
     keeps_bytes = False
     """Whether bytes that are not UTF-8 pass for text, as they do between TFX components."""
 
+    def style_of(self, column: str) -> Style | None:
+        return self.style
+
     @abstractmethod
     def payloads(self, portable: bool = False) -> Iterator[Any]:
         """What `read` needs for each shard. A portable one points into the file, where it can, to stay small."""
