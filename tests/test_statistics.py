@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import tfx_tabular as tt
 from tfx_tabular import stats
 from tfx_tabular.stats import quantiles
 from tfx_tabular.stats.base import Statistic, groups, partition
-from tfx_tabular.stats.counts import Counts, DocumentCounts, Frequent, Tally, ValueCounts
+from tfx_tabular.stats.counts import Counts, DocumentCounts, Frequent, Mode, Tally
 from tfx_tabular.stats.moments import Moments, MomentsByKey, Summary
 from tfx_tabular.stats.quantiles import Quantiles, QuantilesByKey, Ranked
 from tfx_tabular.stats.targets import Repeats, TargetSums, draws
@@ -128,7 +129,7 @@ def check_counts(statistic, result, rows, name):
 def check_value_counts(_, result, rows, name):
     counts = Counter(value for value in flat(rows, name) if value not in (None, "") and value == value)
     best = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:1]
-    assert list(zip(*result.to_pydict().values(), strict=True)) == best
+    assert [(Mode.value(result), count) for count in result["count"].to_pylist()] == best
 
 
 def check_document_counts(_, result, rows, name):
@@ -171,8 +172,8 @@ CASES = [
     (Counts(top_k=1), ["words"], check_counts),
     (Counts(top_k=5, at_least=2), ["hash"], check_counts),
     (Frequent(top_k=8), ["words"], check_counts),
-    (ValueCounts(), ["number"], check_value_counts),
-    (ValueCounts(), ["words"], check_value_counts),
+    (Mode(), ["number"], check_value_counts),
+    (Mode(), ["words"], check_value_counts),
     (DocumentCounts(), ["ids"], check_document_counts),
     (TargetSums(3, False), ["word", "label", "hash"], check_target_sums),
     (TargetSums(2, True), ["words", "label", "hash"], check_target_sums),
@@ -226,8 +227,16 @@ def test_every_statistic_has_a_case():
 
 
 def test_zero_counts_as_one_value_whatever_its_sign():
-    mode = ValueCounts().compute([ValueCounts().of(Column(pa.array([0.0, -0.0, 0.0, -0.0, 5.0, 5.0, 5.0])))])
-    assert mode.to_pylist() == [{"token": 0.0, "count": 4}]
+    mode = Mode().compute([Mode().of(Column(pa.array([0.0, -0.0, 0.0, -0.0, 5.0, 5.0, 5.0])))])
+    assert (Mode.value(mode), mode["count"].to_pylist()) == (0, [4])
+
+
+@pytest.mark.parametrize("base", [2**53, 2**63 - 8, -(2**63), -(2**53) - 4])
+def test_the_mode_of_long_whole_numbers_is_exact(base):
+    rows = [{"id": at if at is None else base + at} for at in (0, 1, 2, 3, 3, 5, 5, None)]
+    fitted = tt.Plan({"id": [{"fill": {"using": "mode"}}, "vocabulary"]}).fit(rows)
+    assert fitted.vocabulary("id")[:2] == [str(base + 3), str(base + 5)]
+    assert fitted.describe("id")["counts"] == [3, 2, 1, 1, 1]
 
 
 def test_variance_survives_a_large_offset():

@@ -12,14 +12,14 @@ from tfx_tabular.ops import options
 from tfx_tabular.ops.base import NO_VALUES, NUMERIC, TOKENS, Fit, Flow, Op, Unfit, ValueType, step
 from tfx_tabular.ops.options import option
 from tfx_tabular.stats.base import Statistic
-from tfx_tabular.stats.counts import ValueCounts
+from tfx_tabular.stats.counts import Mode
 from tfx_tabular.stats.moments import Moments, Summary
 from tfx_tabular.stats.quantiles import Quantiles, Ranked
 from tfx_tabular.tables.arrays import is_missing, numbers, text, tokens
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.types import CATEGORY, DATE, NUMBER, TEXT, describe
 
-_STATISTICS = {"mean": Moments(), "median": Quantiles(), "mode": ValueCounts()}
+_STATISTICS = {"mean": Moments(), "median": Quantiles(), "mode": Mode()}
 
 
 @step("fill")
@@ -70,14 +70,14 @@ class Fill(Op):
         elif not (Summary.of(results[0]).count[0] if self.using == "mean" else len(results[0])):
             raise Unfit(*NO_VALUES)
         elif self.using == "mode":
-            value = results[0]["token"][0].as_py()
+            value = Mode.value(results[0])
         else:
             value = float(
                 Summary.of(results[0]).mean[0] if self.using == "mean" else Ranked(results[0]).quantile(0.5)[0]
             )
         if not isinstance(value, str):
             value = float(np.float32(value)) if given[0].float32 else value
-            value = int(value) if abs(value) < 2**63 and value == int(value) else value
+            value = int(value) if -(2**63) <= value < 2**63 and value == int(value) else value
         return Fit({"value": value})
 
     def arrow(self, fit: Fit, x: Column, *others: Column) -> Column:

@@ -140,27 +140,48 @@ class Frequent(Counts):
         return pa.concat_tables([table.filter(kept), rest])
 
 
+# Any int64 that is a multiple of this is exact as a float64.
+_REST = 1 << 10
+
+
 @dataclass(frozen=True)
-class ValueCounts(Statistic):
-    """Counts of the values that are not missing, in their own type. Only the commonest, and smallest, is kept."""
+class Mode(Statistic):
+    """Counts of the values that are not missing. Only the commonest, and smallest, is kept.
+
+    Numbers are float64 in every batch. Of a whole number beyond 2^53, `rest` holds the last bits.
+    """
 
     grows = True
 
     def of(self, *columns: Column) -> pa.Table:
         column = columns[0].encoded()
-        values = column.values
+        values, rest = column.values, np.zeros(len(column.values), np.int16)
+        counts = np.where(is_missing(values), 0, column.weights)
+        if pa.types.is_integer(values.type):
+            held = to_numpy(values.fill_null(0))
+            rest = np.where((held > 2**53) | (held < -(2**53)), held % _REST, 0).astype(np.int16)
+            values = pa.array(held - rest)
         if not pa.types.is_large_string(values.type):
             # Adding zero turns -0.0 into 0.0, which Arrow would count apart.
             values = pc.add(values.cast(pa.float64(), safe=False), 0.0)
-        return _counted(values, np.where(is_missing(values), 0, column.weights))
+        return pa.table({"token": values, "rest": rest, "count": counts}).filter(counts > 0)
 
     def merge(self, partials: Sequence[pa.Table]) -> pa.Table:
-        return _add_up(partials)
+        table = pa.concat_tables(partials)
+        keys, places = groups(table["token"])
+        pairs, places = groups(pa.array(places.astype(np.int64) * _REST + to_numpy(table["rest"])))
+        key, rest = np.divmod(to_numpy(pairs), _REST)
+        counts = sums(places, to_numpy(table["count"]), len(pairs))
+        return pa.table({"token": keys.take(key), "rest": rest.astype(np.int16), "count": counts})
 
     def trim(self, complete: pa.Table) -> pa.Table:
-        if not len(complete):
-            return complete
-        return complete.take(pc.select_k_unstable(complete, 1, [("count", "descending"), ("token", "ascending")]))
+        order = [("count", "descending"), ("token", "ascending"), ("rest", "ascending")]
+        return complete.take(pc.select_k_unstable(complete, 1, order)) if len(complete) else complete
+
+    @staticmethod
+    def value(result: pa.Table) -> str | float:
+        token, rest = result["token"][0].as_py(), result["rest"][0].as_py()
+        return int(token) + rest if rest else token
 
     def finish(self, trimmed: Sequence[pa.Table]) -> pa.Table:
         return self.trim(pa.concat_tables(trimmed))
