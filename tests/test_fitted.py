@@ -368,6 +368,12 @@ def test_later_dates_and_fresh_rare_words_are_no_drift():
     assert _alarms(tt.Plan({"day": ["date_parts"], "note": ["split", "vocabulary"]}).fit(rows(2023)), rows(2024)) == {}
 
 
+def test_a_label_column_that_is_all_blank_is_no_drift(adult):
+    fitted, rows = adult
+    assert fitted.check(rows.assign(label=None)) == fitted.check(rows.drop(columns="label"))
+    assert list(_alarms(fitted, rows.assign(label=rows["label"].where(rows.index % 2 == 0)))) == ["label"]
+
+
 def test_a_label_column_that_is_all_blank_gets_advice():
     fitted = tt.Plan({"x": [], "y": ["vocabulary"]}, "y").fit({"x": [1, 2], "y": ["a", "b"]})
     with pytest.raises(tt.DataError, match="no labels yet, remove that column"):

@@ -90,6 +90,9 @@ def find_drift(
     findings = []
     for name, watch in watched.items():
         counts = np.sum([found[name][0] for _, found in results], axis=0)
+        # Rows that have no labels yet may keep the column.
+        if watch.node.column == program.label and not counts[2:].any():
+            continue
         examples = list(dict.fromkeys(token for _, found in results for token in found[name][1]))[:3]
         # Later data is expected to have later dates.
         moves = program.columns[watch.node.column].kind == DATE
