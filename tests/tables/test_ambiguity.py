@@ -22,6 +22,10 @@ CASES = [
     ("a,a\n1,2\n", ["columns 1 and 2", "--names"], {"header": 1, "names": ["a", "b"]}, "b", [2]),
     ("1,x\n2,y\n", ["no header", "--names"], {"names": ["n", "t"]}, "n", [1, 2]),
     ("sep=,\nland,2019\nx,1\n", ["no header", "--header 2"], {"header": 2}, "2019", [1]),
+    ("name,,\nAnn,Oslo,cook\nBo,Rome,vet\n", ["line 1 or line 2", "--header"], {"header": 1}, "name", ["Ann", "Bo"]),
+    ("Full name,\nAnn,Oslo\nBo,Rome\n", ["line 1 or line 2"], {"header": 1}, "column 2", ["Oslo", "Rome"]),
+    ("name,,\nAnn,1,2\nBo,3,4\n", ["line 1 or line 2"], {"header": 1}, "column 3", [2, 4]),
+    ("Staff,,\nname,city,job\nBo,Rome,vet\n", ["line 1 or line 2"], {"header": 2}, "name", ["Bo"]),
     ("By,Ann,,\na,b,c,d\ne,f,g,h\n", ["line 1 or line 2", "--header"], {"header": 2}, "a", ["e"]),
     (
         "n,t\n1,a\n2,b\n3,c\nfour,d\n",
@@ -48,6 +52,17 @@ def test_the_message_and_then_the_setting(content, words, settings, column, expe
     message = refusal(read, path)
     assert [word for word in words if word not in message] == [], message
     assert read(path, **settings)[column] == expected
+
+
+def test_a_header_with_one_name(write):
+    assert read(write("name,,\nAnn,Oslo,cook\nBo,Oslo,vet\n"))["name"] == ["Ann", "Bo"]
+    path = write("name,,\nAnn,Oslo,cook\nBo,Rome,vet\n")
+    assert fit(path, ["name"]).apply(path)["name"].to_pylist() == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize("title", ["Staff\n", "Staff,,\n,,\n", "All our staff,,\n", "Staff 2024,,\n"])
+def test_a_title_above_text_alone(title, write):
+    assert read(write(f"{title}name,city,job\nAnn,Oslo,cook\nBo,Rome,vet\n"))["name"] == ["Ann", "Bo"]
 
 
 def test_suggest_remarks_on_day_numbers(write):

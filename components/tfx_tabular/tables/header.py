@@ -38,6 +38,10 @@ def find_header(path: str, rows: list[Record], lines_above: int, wanted: set[str
         at += 1
     if known[at]:
         return at
+    if at and _may_lack_names(rows[at - 1], rows[at], rows[at + 1 :]):
+        if known[at - 1] or not (any(map(is_value, rows[at].cells)) or _is_header(rows[at], rows[at + 1 :])):
+            return at - 1
+        raise _two_headers(path, lines_above, rows[at - 1], rows[at])
     if best > at and any(_contrasts(rows[best], rows[best + 1 :])):
         return best
     row, line = rows[at], lines_above + rows[at].line + 1
@@ -48,11 +52,20 @@ def find_header(path: str, rows: list[Record], lines_above: int, wanted: set[str
         )
     below = rows[at + 1 : at + 2]
     if below and 2 * row.filled <= width == below[0].filled and width > 2 and _is_header(below[0], rows[at + 2 :]):
-        raise DataError(
-            f"{path}: the header could be line {line} or line {lines_above + below[0].line + 1}.",
-            "Name its line with --header.",
-        )
+        raise _two_headers(path, lines_above, row, below[0])
     return at
+
+
+def _two_headers(path: str, lines_above: int, *rows: Record) -> DataError:
+    lines = " or ".join(f"line {lines_above + row.line + 1}" for row in rows)
+    return DataError(f"{path}: the header could be {lines}.", "Name its line with --header.")
+
+
+def _may_lack_names(title: Record, row: Record, below: list[Record]) -> bool:
+    """Whether what passed for a title could be a header with one name, and the row below it data."""
+    in_place = row.line == title.line + 1 and len(row.cells) == len(title.cells) and title.filled == 1
+    phrase = re.search(r"\S+\s+\S+\s+\S|\s\d|^#|:$", "".join(title.cells).strip())
+    return in_place and not phrase and not any(_contrasts(row, below))
 
 
 def _width(rows: list[Record]) -> int:
