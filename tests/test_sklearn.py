@@ -37,6 +37,19 @@ def test_pandas_output_keeps_the_index():
     assert list(clone(tt.PlanTransformer(PLAN)).set_output(transform="pandas").fit_transform(FRAME).index) == [7, 8, 9]
 
 
+def test_lists_of_numbers_need_no_plan():
+    fixed, ragged = [[1.0, 2.5], [3.0, 0.5], [], [4.0, 7.0]], [[1.5], [2.0, 4.0, 9.0], None, [0.5, 1.0]]
+    transformer = tt.PlanTransformer()
+    matrix = transformer.fit_transform(pd.DataFrame({"v": fixed, "w": ragged}))
+    assert list(transformer.get_feature_names_out()) == ["v[0]", "v[1]", "w[length]", "w[mean]", "w[min]", "w[max]"]
+    v, w = (StandardScaler().fit(np.c_[np.concatenate(list(filter(None, it)))]) for it in (fixed, ragged))
+    second = [*v.transform([[3], [0.5]]).ravel(), 3, *w.transform([[5], [2], [9]]).ravel()]
+    np.testing.assert_allclose(matrix[1:3], [second, [0] * 6], atol=1e-6)
+    assert transformer.transform([{"v": [], "w": []}]).tolist() == [[0] * 6]
+    with pytest.raises(tt.DataError, match='Row 1, feature "v": the list has 1 number, but those in training had 2'):
+        transformer.transform([{"v": [1.0], "w": [1.0]}])
+
+
 def test_text_is_refused():
     with pytest.raises(tt.PlanError, match='"job" is text'):
         tt.PlanTransformer(tt.Plan({"job": ["strip"]})).fit_transform(FRAME)

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from tfx_tabular.errors import DataError, PlanError, quote
+from tfx_tabular.errors import DataError, PlanError, plural, quote
 from tfx_tabular.ops.base import ValueType
 from tfx_tabular.ops.missing import IsMissing
 from tfx_tabular.ops.program import columns_of
@@ -23,6 +23,7 @@ from tfx_tabular.tables.frames import Frame, python_column
 from tfx_tabular.tables.types import DATE, TEXT
 
 _TARGET = "target"
+_SUMMARY = ("length", "mean", "min", "max")
 
 
 class PlanTransformer(TransformerMixin, BaseEstimator):
@@ -67,6 +68,9 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
         }
         kept = {name: entry for name, entry in plan.to_dict()["features"].items() if name not in labeled}
         self.fitted_, features = fit_apply(Plan(kept, label if plan.wiring.has_folds else None, plan.source), table)
+        program = self.fitted_.program
+        lists = [name for name, node in program.outputs.items() if program.types[node].is_list]
+        self.lengths_ = {name: _one_length(Column.of(features[name])) for name in lists}
         return features
 
     def transform(self, X: Any) -> Any:
@@ -94,10 +98,11 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
                 continue
             elif found.ids and (found.is_list or (self.one_hot_ids and not isinstance(node.op, IsMissing))):
                 blocks.append((name, name, found.size))
-            elif found.is_list or found.kind in (TEXT, DATE):
-                raise PlanError(
-                    f"Feature {quote(name)} is text, a date or a list of numbers, which a matrix cannot hold."
-                )
+            elif found.kind in (TEXT, DATE):
+                problem = f"Feature {quote(name)} is {'text' if found.kind == TEXT else 'a date'}"
+                raise PlanError(f"{problem}, which a matrix cannot hold.", "Give it a step that makes numbers or ids.")
+            elif found.is_list:
+                blocks.append((name, None, self.lengths_[name] or len(_SUMMARY)))
             else:
                 blocks.append((name, None, found.width))
         return blocks
@@ -108,6 +113,9 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
         for name, positions, width in self._layout():
             column = Column.of(features[name])
             values = numbers(column.values).astype(np.float32)
+            if positions is None and name in self.lengths_:
+                blocks.append(_spread(name, column, values, width) if self.lengths_[name] else _summary(column, values))
+                continue
             if positions is None:
                 blocks.append(values.reshape(rows, width or 1))
                 continue
@@ -122,8 +130,36 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        names = [[f"{name}[{at}]" for at in range(width)] if width else [name] for name, _, width in self._layout()]
-        return np.array([name for block in names for name in block], object)
+        names = []
+        for name, positions, width in self._layout():
+            summarized = positions is None and self.lengths_.get(name) == 0
+            names += [f"{name}[{at}]" for at in (_SUMMARY if summarized else range(width))] if width else [name]
+        return np.array(names, object)
+
+
+def _one_length(lists: Column) -> int:
+    """The length of all the lists that are not empty, or 0 if they differ."""
+    lengths = set(np.unique(lists.lengths).tolist()) - {0}
+    return lengths.pop() if len(lengths) == 1 else 0
+
+
+def _spread(name: str, lists: Column, values: np.ndarray, width: Any) -> np.ndarray:
+    lengths = lists.lengths
+    if (odd := np.flatnonzero((lengths != 0) & (lengths != width))).size:
+        problem = f"Row {odd[0] + 1:,}, feature {quote(name)}: the list has {plural(lengths[odd[0]], 'number')}"
+        raise DataError(f"{problem}, but those in training had {width:,}.", "Give all its lists one length.")
+    matrix = np.zeros((len(lengths), width), np.float32)
+    matrix[lengths > 0] = values.reshape(-1, width)
+    return matrix
+
+
+def _summary(lists: Column, values: np.ndarray) -> np.ndarray:
+    filled = lists.lengths > 0
+    lengths, starts = lists.lengths[filled], lists.starts[filled]
+    sums, least, most = (it.reduceat(values, starts, dtype=float) for it in (np.add, np.minimum, np.maximum))
+    matrix = np.zeros((len(filled), len(_SUMMARY)), np.float32)
+    matrix[filled] = np.column_stack([lengths, sums / lengths, least, most])
+    return matrix
 
 
 def _table(data: Any, columns: list[str] | None) -> pa.Table:
