@@ -111,6 +111,12 @@ def test_a_number_among_text_settles_nothing(write):
         ("a,b\n2,x\n", "a,b\n77.5,x\n", 77.5),
         ("a,b\n31/01/2024,x\n", "a,b\n01/02/2024,x\n", FEBRUARY),
         ("a,b\n01/31/2024,x\n", "a,b\n01/02/2024,x\n", JANUARY),
+        ("a,b\n31/01/2024,01/31/2024\n", "a,b\n01/02/2024,01/30/2024\n", FEBRUARY),
+        ("a,b,c\n31/01/2024,x,01/31/2024\n", "a,b,C\n01/02/2024,x,01/30/2024\n", FEBRUARY),
+        ("a,b,c\n31/01/2024,x,31/01/2024\n", "a,b,c\n01/02/2024,x,01/30/2024\n", JANUARY),
+        ("a;b\n2,5;52.52\n", "a;b\n1.234;48.1\n", 1234),
+        ("a;b;c\n2,5;x;52.52\n", "a;b;c\n1.234;x;48.1\n", 1234),
+        ("a;b\n2,5;52,52\n", "a;b\n1.234;48.1\n", 1.234),
         ("a,b\n2024-01-31,x\n", "a,b\n20240201,x\n", FEBRUARY),
         ("a,b\n2024-01-31,x\n", "a,b\n2024-02,x\n", FEBRUARY),
         ("a,b\n02134,x\n", "a,b\n10115,x\n", "10115"),
@@ -132,6 +138,7 @@ def test_one_row_reads_as_training_did(training, later, expected, write, tmp_pat
     [
         ("a,b\n2.5,x\n", "a;b\n1,234;x\n", "--decimal"),
         ("a,b\n2024-01-31,x\n", "a,b\n01/02/2024,x\n", "--date-order"),
+        ("a,b,c\n31/01/2024,31/01/2024,31/01/2024\n", "a,b,c\n01/02/2024,31/01/2024,01/31/2024\n", "--date-order"),
         ("a,b\n2024-01-31,x\n", "a,b\n45322,x\n", "day number"),
         ("a,b\n2,x\n", "a,b\n3,x\ntrue,x\n", "not a number"),
         ("a,b\n2,x\n", "3,x\n", "--names"),
@@ -139,6 +146,17 @@ def test_one_row_reads_as_training_did(training, later, expected, write, tmp_pat
 )
 def test_what_training_cannot_settle(training, later, cause, write):
     assert cause in refusal(fit(write(training), "ab").apply, write(later, "later.csv"))
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "either", "expected", "setting"),
+    [("31/01/2024", "01/31/2024", "01/02/2024", FEBRUARY, "--date-order"), ("2.5", "2,5", "1.234", 1.234, "--decimal")],
+)
+def test_a_later_file_may_be_written_like_those_beside_it(usual, other, either, expected, setting, write):
+    usual, other, either = (write(f"a\tb\n{it}\tx\n", f"{at}.tsv") for at, it in enumerate([usual, other, either]))
+    fitted = fit(usual, "ab")
+    assert fitted.apply([usual, either])["a"].to_pylist()[1] == expected
+    assert setting in refusal(fitted.apply, [other, either])
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.types import STRING, ColumnType
 
 _MARKED = re.compile(r"\d[.,/-]|[.,]\d")
+CONVENTIONS = ("decimal", "date_order")
 _NOTHING = {"", *GAPS}
 
 
@@ -39,6 +40,8 @@ class Style:
     date_order: str | None = None
     columns: Mapping[str, Spelling] = field(default_factory=dict)
     literal_quotes: bool = False
+    departs: frozenset[str] = frozenset()
+    """The conventions, of `decimal` and `date_order`, in which it may differ from the training data."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Iterable[str]], delimiter: str, literal_quotes: bool) -> "Style":
@@ -59,18 +62,20 @@ class Style:
         order = only({it.date_order for it in shown.values() if it.date_order})
         return cls(delimiter, decimal, order, {name: it for name, it in shown.items() if any(it)}, literal_quotes)
 
+    def shown(self, convention: str) -> dict[str, str]:
+        """The columns that show a decimal mark, or a date order."""
+        return {name: way for name, own in self.columns.items() if (way := getattr(own, convention))}
+
     def spelling(self, column: str, found: ColumnType, source: Source, usual: str, training: bool) -> Spelling:
         """How to read a column. The decimal mark of training carries over only to files with its `usual` delimiter."""
         own = self.columns.get(column, Spelling())
-        # In training the type rests on all of this column's values. Later, what the file itself shows counts for more.
-        step = 1 if training else -1
-        marks = (found.decimal if self.delimiter == usual else None, self.decimal)[::step]
-        orders = (found.date_order, self.date_order)[::step]
+        mark = found.decimal if self.delimiter == usual and "decimal" not in self.departs else None
+        order = None if "date_order" in self.departs else found.date_order
         return Spelling(
-            source.decimal or own.decimal or marks[0] or marks[1],
-            source.date_order or (None if own.year_first else own.date_order or orders[0] or orders[1]),
+            source.decimal or own.decimal or mark or self.decimal,
+            source.date_order or (None if own.year_first else own.date_order or order or self.date_order),
             own.true_false and not training,
-            self.delimiter == ";" or found.decimal == ",",
+            self.delimiter == ";" or found.decimal == "," or "decimal" in self.departs,
         )
 
 
