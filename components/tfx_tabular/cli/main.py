@@ -59,6 +59,8 @@ def main() -> NoReturn:
         sys.meta_path.insert(0, _WithoutPandas())
         # Nothing here multiplies matrices, and NumPy's idle threads would spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # A wide plan makes many objects that last, and the collector would visit them again and again.
+        gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)

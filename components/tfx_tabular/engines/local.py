@@ -72,7 +72,9 @@ class LocalEngine(Engine):
         for bounded in self.map(feed, add, doing):
             for key, partial in bounded:
                 totals[key].add(partial.table)
-        return dict(zip(totals, self.each(lambda total: total.finish(self), totals.values()), strict=True))
+        large = [key for key, total in totals.items() if total.is_large]
+        finished = dict(zip(large, self.each(lambda key: totals[key].finish(self), large), strict=True))
+        return {key: finished[key] if key in finished else total.finish(self) for key, total in totals.items()}
 
     @contextlib.contextmanager
     def _bar(self, doing: str) -> Iterator[Callable[[int], object]]:
@@ -125,6 +127,11 @@ class Total:
     @property
     def is_empty(self) -> bool:
         return not (self._pending or self._spilled)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether finishing it is worth a thread."""
+        return bool(self._spilled) or self._rows > 20_000
 
     def _spill(self, table: pa.Table) -> None:
         self._spilled.append([self._spool.write(piece) for piece in partition(table, PARTITIONS)])

@@ -57,7 +57,7 @@ class Kept:
     """A feed that parses each shard once. After one whole pass it no longer reads the files."""
 
     def __init__(self, rows: Rows) -> None:
-        self._rows, self._spool = rows, Spool()
+        self._rows, self._spool = replace(rows, compact=True), Spool()
         self._held: dict[int, Callable[[], Batch]] = {}
         self.replay: list[Shard] | None = None
         """Set by the engine once it has seen every shard."""
@@ -70,12 +70,12 @@ class Kept:
         if shard.key in self._held:
             return self._held[shard.key]()
         batch = self._rows.load(shard)
-        batch = replace(batch, columns={name: it.encoded_if_worthwhile() for name, it in batch.columns.items()})
-        small = replace(batch, columns={name: column.compact() for name, column in batch.columns.items()})
-        if not batch.columns or self._spool.fits(sum(map(_size, small.columns.values()))):
-            self._held[shard.key] = lambda: small
+        if not batch.columns or self._spool.fits(sum(map(_size, batch.columns.values()))):
+            # Copies, which do not keep what this pass works out about the columns.
+            held = replace(batch, columns={name: replace(column) for name, column in batch.columns.items()})
+            self._held[shard.key] = lambda: held
         else:
-            arrays = {name: column.to_arrow(keep_codes=True) for name, column in small.columns.items()}
+            arrays = {name: column.to_arrow(keep_codes=True) for name, column in batch.columns.items()}
             self._held[shard.key] = functools.partial(
                 _restore, replace(batch, columns={}), self._spool.write(pa.table(arrays))
             )

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -106,22 +106,21 @@ class Program:
 
     def evaluator(self, batch: Batch) -> Callable[[Node], Column]:
         """Computes nodes on a batch, each once. A batch that has draws is training data."""
-        done: dict[Node, Column] = {}
+        # A closure that called itself would hold the batch until the garbage collector came round.
+        return partial(self._evaluate, batch, {})
 
-        def evaluate(node: Node) -> Column:
-            if node.op is None:
-                return batch.columns[node.column]
-            if node not in done:
-                given = [*node.inputs, *(node.training_inputs if DRAWS in batch.columns else ())]
-                columns = list(map(evaluate, given))
-                try:
-                    with np.errstate(all="ignore"):
-                        done[node] = node.op.arrow(self.fits[node.key], *columns)
-                except BadValue as bad:
-                    raise _placed(bad, batch, node.where) from None
-            return done[node]
-
-        return evaluate
+    def _evaluate(self, batch: Batch, done: dict[Node, Column], node: Node) -> Column:
+        if node.op is None:
+            return batch.columns[node.column]
+        if node not in done:
+            given = [*node.inputs, *(node.training_inputs if DRAWS in batch.columns else ())]
+            columns = [self._evaluate(batch, done, before) for before in given]
+            try:
+                with np.errstate(all="ignore"):
+                    done[node] = node.op.arrow(self.fits[node.key], *columns)
+            except BadValue as bad:
+                raise _placed(bad, batch, node.where) from None
+        return done[node]
 
     def run(self, batch: Batch) -> dict[str, Column]:
         """The features: float32, int64 or text, and never missing, unless they are passed through."""

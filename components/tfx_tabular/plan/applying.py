@@ -18,6 +18,7 @@ from tfx_tabular.tables.column import Batch, Column
 from tfx_tabular.tables.dataset import Dataset
 from tfx_tabular.tables.frames import Frame
 from tfx_tabular.tables.part import Part
+from tfx_tabular.tables.turns import turn
 from tfx_tabular.tables.types import IN_MEMORY
 from tfx_tabular.tables.writing import Output
 
@@ -41,7 +42,9 @@ class Applier:
         step = max(1, PIECE_NUMBERS // max(width, 1))
         for start in range(0, batch.rows or 1, step):
             piece = batch if batch.rows <= step else batch.take(np.arange(start, min(start + step, batch.rows)))
-            yield self.program.table(self.program.run(piece))
+            with turn(len(piece.columns)):
+                table = self.program.table(self.program.run(piece))
+            yield table
 
     def empty_table(self) -> pa.Table:
         columns = {

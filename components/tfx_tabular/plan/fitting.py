@@ -24,6 +24,7 @@ from tfx_tabular.stats.targets import Repeats, TargetSums, draws
 from tfx_tabular.tables.arrays import table_to_bytes
 from tfx_tabular.tables.column import Batch, Column
 from tfx_tabular.tables.hashing import hash_rows
+from tfx_tabular.tables.turns import turn
 from tfx_tabular.tables.types import INTEGER, ColumnType
 
 ROWS, REPEATS = "rows", "repeats"
@@ -175,8 +176,9 @@ class Fitting:
         batch, count = labeled(self.plan.wiring, self.program, self.as_training(batch))
         partials[ROWS] = Partial(RowCounts(), count.to_table())
         evaluate = self.program.evaluator(batch)
-        for key, (statistic, nodes) in self.requests.items():
-            partials[key] = Partial(statistic, statistic.of(*map(evaluate, nodes)))
+        with turn(len(batch.columns)):
+            for key, (statistic, nodes) in self.requests.items():
+                partials[key] = Partial(statistic, statistic.of(*map(evaluate, nodes)))
         return partials
 
     def advance(self, results: Mapping[str, pa.Table], locate: Locate | None = None) -> "Fitting":

@@ -45,8 +45,12 @@ def save(folder: str, fields: dict[str, Any], fits: Mapping[str, Fit]) -> None:
         before = _tables_in_use(folder)
         for left in filter(re.compile(r"\.(fitted|table-).*\.partial").fullmatch, files.children(folder)):
             files.remove(f"{folder}/{left}")
-        tables = LocalEngine().each(lambda fit: _save_table(folder, fit.table), fits.values())
-        steps = {key: {"constants": fits[key].constants, "table": it} for key, it in zip(fits, tables, strict=True)}
+        large = {key: fit.table for key, fit in fits.items() if _needs_a_file(fit.table)}
+        names = dict(zip(large, LocalEngine().each(lambda it: _save_table(folder, it), large.values()), strict=True))
+        steps = {
+            key: {"constants": fit.constants, "table": names.get(key) or _inline(fit.table)}
+            for key, fit in fits.items()
+        }
         fields = {**fields, "steps": steps}
         files.write(f"{folder}/{MANIFEST}", stored.dump({**fields, "checksum": _checksum(fields)}).encode())
         # The plan before this one keeps its tables, for a reader that has just opened its manifest.
@@ -59,13 +63,17 @@ def _tables_in_use(folder: str) -> set[str]:
     return set(_TABLE.findall(files.read(path).decode(errors="replace"))) if files.exists(path) else set()
 
 
-def _save_table(folder: str, table: pa.Table | None) -> Any:
+def _needs_a_file(table: pa.Table | None) -> bool:
+    return table is not None and (len(table) > _INLINE_ROWS or any(map(types.is_list, table.schema.types)))
+
+
+def _inline(table: pa.Table | None) -> dict[str, Any] | None:
     if table is None:
         return None
-    if len(table) <= _INLINE_ROWS and not any(types.is_list(field.type) for field in table.schema):
-        return {
-            field.name: {"type": str(field.type), "values": table[field.name].to_pylist()} for field in table.schema
-        }
+    return {field.name: {"type": str(field.type), "values": table[field.name].to_pylist()} for field in table.schema}
+
+
+def _save_table(folder: str, table: pa.Table) -> str:
     import pyarrow.parquet as pq
 
     sink = pa.BufferOutputStream()

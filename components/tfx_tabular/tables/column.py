@@ -86,8 +86,8 @@ class Column:
             return self
         return Column(*distinct(self.values), self.offsets, self.absent)
 
-    def encoded_if_worthwhile(self) -> "Column":
-        """For a column that several passes will use. Whole numbers in a narrow range are their own codes."""
+    def _encoded_if_worthwhile(self) -> "Column":
+        """Whole numbers in a narrow range are their own codes."""
         if self.codes is not None or self.values.type == STRING:
             return self.encoded()
         if self.values.type != pa.int64() or self.values.null_count == len(self.values):
@@ -101,10 +101,12 @@ class Column:
         return Column(values, to_numpy(filled) - low, self.offsets, self.absent)
 
     def compact(self) -> "Column":
-        """The same column with the narrowest codes."""
-        if self.codes is None or len(self.values) > 1 << 16:
-            return self
-        return replace(self, codes=self.codes.astype(np.uint8 if len(self.values) <= 256 else np.uint16, copy=False))
+        """For a column that several passes will use: with codes where they pay, and those as narrow as can be."""
+        coded = self._encoded_if_worthwhile()
+        if coded.codes is None or len(coded.values) > 1 << 16:
+            return coded
+        codes = coded.codes.astype(np.uint8 if len(coded.values) <= 256 else np.uint16, copy=False)
+        return Column(coded.values, codes, coded.offsets, coded.absent)
 
     def spread(self, per_value: Array) -> Array:
         """Something known of each value, for each element."""

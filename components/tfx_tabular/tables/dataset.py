@@ -24,6 +24,7 @@ from tfx_tabular.tables.parsing import Parser
 from tfx_tabular.tables.part import Cells, Part, Shard, shards
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.style import Style
+from tfx_tabular.tables.turns import turn
 from tfx_tabular.tables.types import NESTED, STRING, TEXT, ColumnType
 
 Needs = Mapping[str, str | None]
@@ -181,7 +182,9 @@ class Survey:
         return self.dataset.parts
 
     def load(self, shard: Shard) -> dict[str, Evidence]:
-        return self.of(shard.part, shard.part.read(shard.payload, _own_names(shard.part, self.columns)))
+        cells = shard.part.read(shard.payload, _own_names(shard.part, self.columns))
+        with turn(len(cells.columns)):
+            return self.of(shard.part, cells)
 
     def of(self, part: Part, cells: Cells) -> dict[str, Evidence]:
         found = {}
@@ -214,6 +217,8 @@ class Rows:
     needs: Needs = field(default_factory=dict)
     usual_delimiter: str | None = None
     """Set when the types come from other files than these."""
+    compact: bool = False
+    """Whether to spend time on making the batches small."""
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -227,7 +232,8 @@ class Rows:
 
     def load(self, shard: Shard) -> Batch:
         cells = shard.part.read(shard.payload, _own_names(shard.part, list(self.types)))
-        return self.convert(shard, cells, functools.partial(shard.part.place, shard.index))
+        with turn(len(self.types)):
+            return self.convert(shard, cells, functools.partial(shard.part.place, shard.index))
 
     def convert(self, shard: Shard, cells: Cells, locate: Callable[[int], str]) -> Batch:
         part, source, columns = shard.part, self.dataset.source, {}
@@ -242,13 +248,14 @@ class Rows:
             convert = Converter(parser, source.missing, from_text, part.boxed, part.keeps_bytes)
             try:
                 others = cells.mixed.get(own)
-                columns[name] = convert(column) if others is None else convert.mixed(column, Column.of(others))
+                column = convert(column) if others is None else convert.mixed(column, Column.of(others))
             except BadValue as bad:
                 # A guess that fails is made again from all rows, so nobody reads its place.
                 place = part.name if self.guessed or not cells.rows else locate(bad.row)
                 on_top = part.style and not (shard.index or bad.row) and bad.hint == parser.hint
                 hint = f"{bad.hint} {_SECOND_HEADER}" if on_top else bad.hint
                 raise CellError(f"{place}, column {quote(name)}: {quote(bad.value)} {bad.problem}.", hint) from None
+            columns[name] = column.compact() if self.compact else column
         if part.style and columns and all(found.kind == TEXT for found in self.types.values()):
             _refuse_repeated_header(shard, *next(reversed(columns.items())), locate)
         return Batch(columns, cells.rows, shard.key, locate)

@@ -1,6 +1,7 @@
 """CSV and TSV. Arrow parses each block; one that it cannot take is tidied first, or refused with the reason."""
 
 import collections
+import contextlib
 import csv
 import io
 import itertools
@@ -14,20 +15,20 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from tfx_tabular.errors import DataError, plural, quote
-from tfx_tabular.tables.arrays import Array, flags, string_buffers, whole
+from tfx_tabular.tables import files
+from tfx_tabular.tables.arrays import Array, flags, string_buffers
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dialect import Record
 from tfx_tabular.tables.layout import Expected, find_layout
 from tfx_tabular.tables.part import SHARD_BYTES, Cells, Part
 from tfx_tabular.tables.source import Source
 from tfx_tabular.tables.streams import Block, Content, arrow_input
+from tfx_tabular.tables.turns import WIDE
 from tfx_tabular.tables.types import STRING
 
 # Arrow parses this much at a time, which stays in the processor's cache while its columns are converted.
 _STEP = 2 << 20
 _CODED = pa.dictionary(pa.int32(), STRING)
-# Arrow fails on a row that outgrows its steps, which keeps rows under the limit. Wider tables take larger steps.
-_WIDE = 1 << 10
 _TOTAL = re.compile(rb'[,;\t| "]*((?:grand )?totals?|sum):?"? *[,;\t|]', re.IGNORECASE)
 
 
@@ -44,54 +45,61 @@ class Delimited(Part):
     def _blocks(self, size: int, portable: bool) -> Iterator[Block]:
         return self.content.blocks(self.layout.start, size, self.layout.dialect.cut, portable)
 
-    def payloads(self, portable: bool = False) -> Iterator[Block]:
-        # A wide table needs larger blocks, or the fixed cost of each column outweighs its values.
-        return self._blocks(SHARD_BYTES * min(1 + len(self.layout.names) // 32, 16), portable)
+    def payloads(self, portable: bool = False) -> Iterator[list[Block]]:
+        # A wide table needs larger shards and blocks, or the fixed cost of each column outweighs its values.
+        per_shard, per_block = (min(1 + len(self.layout.names) // columns, 16) for columns in (32, 1024))
+        # Reading a large shard from a disk again costs less than holding it until its turn.
+        blocks = self._blocks(per_block * SHARD_BYTES, portable or (per_shard > 2 and not files.is_remote(self.name)))
+        while shard := list(itertools.islice(blocks, per_shard // per_block)):
+            yield shard
 
     def sample(self, columns: Sequence[str] | None) -> Cells:
         for block in self._blocks(max(SHARD_BYTES >> 6, len(self.layout.names) << 9), False):
-            return self.read(block, columns)
+            return self.read([block], columns)
         return Cells({}, 0)
 
-    def read(self, payload: Block, columns: Sequence[str] | None) -> Cells:
+    def read(self, payload: list[Block], columns: Sequence[str] | None) -> Cells:
         wanted = [name for name in self.layout.names if name] if columns is None else list(columns)
-        data = self.content.load(payload)
-        cells = None
-        if len(self.layout.names) > _WIDE:
-            self.content.check_rows(payload.start, data, self.layout.dialect.cut)
-        if self.layout.dialect.is_regular(data):
-            try:
-                cells = self._parse(data, wanted, self.layout.dialect.quoted, _STEP)
-            except pa.ArrowInvalid:
-                cells = None
-        if cells is None:
-            tidy = self._tidy(payload)
-            cells = (
-                self._parse(tidy, wanted, True, len(tidy) + 1)
-                if tidy
-                else Cells(dict.fromkeys(wanted, pa.array([], STRING)), 0)
-            )
-        assert cells is not None
-        if self._doubts_quotes:
-            self._check_joined_lines(payload, data, cells.rows)
-        if payload.last and cells.rows:
-            self._check_footer(payload, data)
-        return cells
+        tables = [table for block in payload if (table := self._read_block(block, wanted))]
+        if not tables:
+            return Cells(dict.fromkeys(wanted, pa.array([], STRING)), 0)
+        table = pa.concat_tables(tables)
+        return Cells(dict(zip(wanted, table.columns, strict=False)), len(table))
 
-    def _parse(self, data: bytes | memoryview, wanted: list[str], quoted: bool, step: int) -> Cells | None:
+    def _read_block(self, block: Block, wanted: list[str]) -> pa.Table | None:
+        """A table that starts with the wanted columns."""
+        data, table = self.content.load(block), None
+        # Each step has a fixed cost for every column, so a wide block is parsed in one.
+        step = len(data) + 1 if len(self.layout.names) >= WIDE else _STEP
+        # Arrow fails on a row that outgrows small steps, which keeps rows under the limit.
+        if step > _STEP:
+            self.content.check_rows(block.start, data, self.layout.dialect.cut)
+        if self.layout.dialect.is_regular(data):
+            with contextlib.suppress(pa.ArrowInvalid):
+                table = self._parse(data, wanted, self.layout.dialect.quoted, step)
+        if table is None and (tidy := self._tidy(block)):
+            table = self._parse(tidy, wanted, True, len(tidy) + 1)
+            assert table is not None
+        if self._doubts_quotes:
+            self._check_joined_lines(block, data, len(table or ()))
+        if block.last and table:
+            self._check_footer(block, data)
+        return table
+
+    def _parse(self, data: bytes | memoryview, wanted: list[str], quoted: bool, step: int) -> pa.Table | None:
         """None where some row needs a closer look."""
         names = [name or f"\0{position}" for position, name in enumerate(self.layout.names)]
-        spare = [name for name in names if name.startswith("\0")]
+        spare = [name for name, own in zip(names, self.layout.names, strict=True) if not own]
         # Without quotes Arrow need not scan for the ends of rows, and ASCII needs no validation.
         content = data.obj if isinstance(data, memoryview) else data
         assert isinstance(content, bytes)
         quoted, validated = quoted and b'"' in content, not content.isascii()
 
-        def parse(included: list[str]) -> dict[str, pa.Array]:
+        def parse(included: list[str]) -> pa.Table:
             kinds = {name: _CODED if name in self.layout.repetitive else STRING for name in included}
-            table = arrow_csv.read_csv(
+            return arrow_csv.read_csv(
                 arrow_input(data),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=max(step, len(names) << 12)),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=step),
                 arrow_csv.ParseOptions(
                     delimiter=self.layout.dialect.delimiter,
                     quote_char='"' if quoted else False,
@@ -101,17 +109,14 @@ class Delimited(Part):
                     column_types=kinds, include_columns=included, null_values=[], check_utf8=validated
                 ),
             )
-            return dict(zip(included, map(whole, table.columns), strict=True))
 
         found = parse([*(wanted or [name for name in names[:1] if name not in spare]), *spare])
         if not all(_blank(found[name]).all() for name in spare):
             return None
-        rows = len(next(iter(found.values())))
-        if _empty_rows(found) is not None:
-            empty = _empty_rows(found if len(found) == len(names) else parse(names))
-            if empty is not None:
-                return Cells({name: found[name].filter(~empty) for name in wanted}, rows - int(empty.sum()))
-        return Cells({name: found[name] for name in wanted}, rows)
+        empty = _empty_rows(found)
+        if empty is not None and found.num_columns < len(names):
+            empty = _empty_rows(parse(names))
+        return found if empty is None else found.filter(~empty)
 
     def _records(self, block: Block) -> Iterator[Record]:
         return self.layout.dialect.records(self.content.decode(self.content.load(block), block.start))
@@ -178,16 +183,18 @@ class Delimited(Part):
             raise DataError(f"{self._place(block, row, record)} looks like {kind}.", hint)
 
     def place(self, shard: int, row: int) -> str:
-        block = next(itertools.islice(self.payloads(), shard, None))
-        return self._place(block, row, next(itertools.islice(self._records(block), row, None)))
+        blocks = next(itertools.islice(self.payloads(), shard, None))
+        records = ((block, *numbered) for block in blocks for numbered in enumerate(self._records(block)))
+        return self._place(*next(itertools.islice(records, row, None)))
 
     def _place(self, block: Block, row: int, record: Record) -> str:
-        earlier = itertools.takewhile(lambda other: other.start < block.start, self.payloads())
-        number = sum(self.read(other, []).rows for other in earlier) + row + 1
+        blocks = itertools.chain.from_iterable(self.payloads())
+        earlier = itertools.takewhile(lambda other: other.start < block.start, blocks)
+        number = sum(self.read([other], []).rows for other in earlier) + row + 1
         return f"{self.name}, row {number:,} (line {self.content.line_at(block.start) + record.line:,})"
 
 
-def _blank(array: pa.Array) -> Array:
+def _blank(array: pa.ChunkedArray) -> Array:
     column = Column.of(array)
     offsets, data = string_buffers(column.values)
     blank = offsets[1:] == offsets[:-1]
@@ -198,9 +205,9 @@ def _blank(array: pa.Array) -> Array:
     return column.spread(blank) if blank.any() else np.zeros(len(array), bool)
 
 
-def _empty_rows(columns: dict[str, pa.Array]) -> Array | None:
+def _empty_rows(table: pa.Table) -> Array | None:
     empty = None
-    for array in columns.values():
+    for array in table.itercolumns():
         empty = _blank(array) if empty is None else empty & _blank(array)
         if not empty.any():
             return None
