@@ -76,11 +76,10 @@ def components(rounds: int, scale: float) -> None:
 
 def serving(rounds: int, scale: float) -> None:
     found = json.loads(_in_tfx("benchmarks.serving", FOLDER / "serving", 3 * rounds))
-    rows = []
-    for name, (one, rate) in found.items():
-        if name.startswith("tf.Transform"):
-            their_one, their_rate = one, rate
-        rows.append(
-            [name, f"{one * 1e6:,.0f} µs", f"{their_one / one:.2f}", f"{rate:,.0f}", f"{rate / their_rate:.2f}"]
-        )
-    show("Serving the Census features", ["Graph", "One row", "Times faster", "Rows a second", "Times faster"], rows)
+    rows = [
+        [name, *(f"{it * 1e6:,.0f} µs" for it in (their_one, one)), f"{their_one / one:.2f}"]
+        + [f"{their_rate:,.0f}", f"{rate:,.0f}", f"{rate / their_rate:.2f}"]
+        for name, (their_one, their_rate, one, rate) in found.items()
+    ]
+    header = [it for what in ("one row", "rows a second") for it in (f"tf.Transform, {what}", "Plan", "Times faster")]
+    show("Serving the Census features", ["Input", *header], rows)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 from tfx import v1 as tfx
+from tfx.utils import io_utils
 
 import tfx_tabular as tt
 from benchmarks import tables
@@ -23,27 +23,37 @@ from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.examples import example_column
 
 BATCH = 1024
+SCHEMA = tables.ROOT / "census_data/schema.pbtxt"
 
 
-def graphs(folder: Path) -> dict[str, Path]:
+def graphs(folder: Path) -> list[Path]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     plan = tt.Plan.load(tables.CENSUS_PLAN)
     examples = tt.TabularExampleGen(tables.ROOT / "census_data", splits={"train": "adult.data"}, source=plan.source)
-    schema = tfx.components.ImportSchemaGen(str(tables.ROOT / "census_data/schema.pbtxt"))
-    channels = examples.outputs["examples"], schema.outputs["schema"]
-    steps = [
-        examples,
-        schema,
-        tt.TabularTransform(*channels, MODULE_FILE).with_id("function"),
-        tt.TabularTransform(*channels, plan=plan).with_id("plan"),
+    required = tfx.components.ImportSchemaGen(str(SCHEMA)).with_id("required")
+    optional = tfx.components.ImportSchemaGen(_optional_schema(folder)).with_id("optional")
+    forms: dict[str, tuple[Any, dict[str, Any]]] = {
+        "function": (required, {"module_file": MODULE_FILE}),
+        "lenient": (optional, {"preprocessing_fn": "benchmarks.optional_preprocessing.preprocessing_fn"}),
+        "plan": (required, {"plan": plan}),
+    }
+    steps = [examples, required, optional] + [
+        tt.TabularTransform(examples.outputs["examples"], schema.outputs["schema"], **form).with_id(name)
+        for name, (schema, form) in forms.items()
     ]
     store = tfx.orchestration.metadata.sqlite_metadata_connection_config(str(folder / "metadata.sqlite"))
     run_steps(tfx.dsl.Pipeline("bench", str(folder), store, steps))
-    return {
-        name: next(folder.glob(f"{step}/transform_graph/*"))
-        for name, step in (("tf.Transform", "function"), ("Plan", "plan"))
-    }
+    return [next(folder.glob(f"{name}/transform_graph/*")) for name in forms]
+
+
+def _optional_schema(folder: Path) -> str:
+    schema = io_utils.SchemaReader().read(str(SCHEMA))
+    for feature in schema.feature:
+        if feature.name != "label":
+            feature.ClearField("shape")
+    io_utils.write_pbtxt_file(path := str(folder / "optional.pbtxt"), schema)
+    return path
 
 
 def _spec(graph: Path) -> dict[str, Any]:
@@ -85,20 +95,16 @@ if __name__ == "__main__":
     rows = tables.adult("adult.test").slice(0, BATCH)
     columns = {name: example_column(Column.of(rows[name])) for name in rows.column_names}
     batch = tf.constant(tf_example.encode(columns, BATCH).to_pylist())
-    theirs, ours = graphs(Path(sys.argv[1])).values()
+    theirs, lenient, ours = graphs(Path(sys.argv[1]))
     ways = {
-        "tf.Transform, from tf.Example": (from_examples, theirs),
-        "Plan, from tf.Example": (from_examples, ours),
-        "tf.Transform, from tensors": (from_parsed, theirs),
-        "Plan, from named columns": (from_columns, ours),
+        "tf.Example; tf.Transform requires all features but one": [(from_examples, theirs), (from_examples, ours)],
+        "tf.Example; both take absent features": [(from_examples, lenient), (from_examples, ours)],
+        "Tensors; named columns for the plan": [(from_parsed, theirs), (from_columns, ours)],
     }
-    servers = {name: (serve(graph, batch[:1]), serve(graph, batch)) for name, (serve, graph) in ways.items()}
-    expected, *others = (many() for _, many in servers.values())
+    servers = [(serve(graph, batch[:1]), serve(graph, batch)) for pair in ways.values() for serve, graph in pair]
+    expected, *others = (many() for _, many in servers)
     for features in others:
         for name in tt.Plan.load(tables.CENSUS_PLAN).outputs.keys() - {"label"}:
             np.testing.assert_allclose(np.ravel(features[name]), np.ravel(expected[name]), atol=1e-6)
-    found: dict[str, list[tuple[float, float]]] = {name: [] for name in servers}
-    for _ in range(int(sys.argv[2])):
-        for name, (one, many) in servers.items():
-            found[name].append((seconds(one, 200), BATCH / seconds(many, 30)))
-    print(json.dumps({name: list(map(statistics.median, zip(*pairs, strict=True))) for name, pairs in found.items()}))
+    found = [[(seconds(one, 200), BATCH / seconds(many, 30)) for one, many in servers] for _ in range(int(sys.argv[2]))]
+    print(json.dumps(dict(zip(ways, np.median(found, axis=0).reshape(-1, 4).tolist(), strict=True))))
