@@ -34,8 +34,15 @@ def export(
     g, module, served, types = Tensors(), tf.Module(), program.without_label(), program.columns
 
     def from_features(features: Mapping[str, Any]) -> dict[str, Any]:
-        flows = {name: inputs.from_feature(it, types[name], name == program.label) for name, it in features.items()}
-        return _trace(g, program, flows, sentinels)
+        given, shrunk = dict(features), _label_outputs(program, served)
+        if program.label in given:
+            given[program.label] = inputs.label_feature(given[program.label], bool(shrunk))
+        flows = {name: inputs.from_feature(name, it, types[name]) for name, it in given.items()}
+        outputs = _trace(g, program, flows, sentinels)
+        for name in shrunk:
+            rows = features[program.outputs[name].column].dense_shape[0]
+            outputs[name] = tf.broadcast_to(outputs[name], [rows, *outputs[name].shape[1:]])
+        return outputs
 
     def from_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
         flows = {name: inputs.from_column(g, it, types[name], name in wide) for name, it in columns.items()}
@@ -63,6 +70,13 @@ def export(
         with files.scratch_beside(folder) as beside:
             files.upload(os.fspath(staged), beside)
             files.move(beside, folder)
+
+
+def _label_outputs(program: Program, served: Program) -> list[str]:
+    """The outputs that need the label, if each is dense and needs no other column."""
+    needy = {name: node for name, node in program.outputs.items() if name not in served.outputs}
+    dense = all(node.op and not program.types[node].is_list for node in needy.values())
+    return list(needy) if dense and columns_of(needy.values()) == [program.label] else []
 
 
 def _traced(function: Callable[[Mapping[str, Any]], dict[str, Any]], specs: Mapping[str, Any]) -> Any:

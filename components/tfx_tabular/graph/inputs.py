@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_tabular.graph.tensors import Tensors, masked, splits_of
+from tfx_tabular.errors import quote
+from tfx_tabular.graph.tensors import Tensors, checked, masked, splits_of
 from tfx_tabular.ops.base import Flow
 from tfx_tabular.ops.dates import DAY, calendar, days_of
 from tfx_tabular.tables.convert import sentinel_numbers
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, ColumnType
 
 _EXAMPLE_TYPES = {TEXT: tf.string, DATE: tf.string, INTEGER: tf.int64, BOOLEAN: tf.int64, NUMBER: tf.float32}
+_ABSENT = {tf.string: "", tf.int64: np.int64(0), tf.float64: np.float64("nan")}
 _ISO = r"^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.\d+)?)?)? ?(?:Z|([+-])(\d\d):?(\d\d)?)?$"
 # Eight numbers, each with a leading zero in case its group is empty. The sign goes on both parts of the zone.
 _FIELDS = r"0\1,0\2,0\3,0\4,0\5,0\6,\70\8,\70\9"
@@ -23,32 +25,29 @@ def feature_spec(found: ColumnType) -> tf.SparseTensorSpec:
     return tf.SparseTensorSpec([None, None], _EXAMPLE_TYPES[found.kind])
 
 
-def from_feature(x: tf.SparseTensor, found: ColumnType, may_be_absent: bool) -> Flow:
-    indices, values, shape = x.indices, x.values, x.dense_shape
-    if may_be_absent:
-        # For an input that is left out, tf.Transform feeds entries that lie outside the tensor's shape.
-        inside = (indices[:, 0] < shape[0]) & (shape[1] > 0)
-        indices, values = masked(indices, inside), masked(values, inside)
-    single = values.dtype == tf.float32
-    values = tf.cast(values, tf.float64) if single else values
+def label_feature(x: tf.SparseTensor, may_shrink: bool) -> tf.SparseTensor:
+    """Serving leaves the label out. With `may_shrink`, one missing row then stands for all, to spare the work."""
+    # For an input that is left out, tf.Transform feeds entries that lie outside the tensor's shape.
+    inside = (x.indices[:, 0] < x.dense_shape[0]) & (x.dense_shape[1] > 0)
+    shape = (
+        tf.where(tf.reduce_any(inside), x.dense_shape, tf.minimum(x.dense_shape, 1)) if may_shrink else x.dense_shape
+    )
+    return tf.SparseTensor(masked(x.indices, inside), masked(x.values, inside), shape)
+
+
+def from_feature(name: str, x: tf.SparseTensor, found: ColumnType) -> Flow:
+    single = x.dtype == tf.float32
+    values = tf.cast(x.values, tf.float64) if single else x.values
     if found.is_list:
-        return Flow(values, None, splits_of(indices[:, 0], shape[0]), single)
-    one_wide = tf.where([True, False], shape, np.int64(1))
-
-    def dense(entries: Any, default: Any) -> Any:
-        # Even without validating their order, the op refuses indices outside the shape, such as a row's second value.
-        spread = tf.raw_ops.SparseToDense(
-            sparse_indices=indices,
-            output_shape=one_wide,
-            sparse_values=entries,
-            default_value=default,
-            validate_indices=False,
-        )
-        return tf.reshape(spread, [-1])
-
-    if values.dtype == tf.int64:
-        return Flow(dense(values, np.int64(0)), dense(False, True))
-    return Flow(dense(values, np.float64("nan") if single else ""), None, None, single)
+        return Flow(values, None, splits_of(x.indices[:, 0], x.dense_shape[0]), single)
+    # Where no row is empty, this op hands the values on without copying them, unlike SparseToDense.
+    filled = tf.raw_ops.SparseFillEmptyRows(
+        indices=x.indices, values=values, dense_shape=x.dense_shape, default_value=_ABSENT[values.dtype]
+    )
+    missing = filled.empty_row_indicator
+    problem = f"column {quote(name)} holds single values, but a row has several"
+    values = checked(filled.output_values, tf.size(filled.output_values) == tf.size(missing), problem)
+    return Flow(values, missing if values.dtype == tf.int64 else None, None, single)
 
 
 def column_spec(found: ColumnType, wide: bool) -> tf.TensorSpec:

@@ -13,6 +13,13 @@ def masked(values: Any, kept: Any) -> Any:
     return tf.gather_nd(values, tf.where(kept))
 
 
+def checked(values: Any, condition: Any, *message: Any) -> Any:
+    """`values`, but only once it is sure that the condition holds."""
+    # The plain op, since tf.debugging.Assert wraps it in a slower conditional.
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=message, summarize=1)]):
+        return tf.identity(values)
+
+
 def splits_of(row_ids: Any, rows: Any) -> Any:
     """Where each row starts among elements that are in row order, and the end."""
     return tf.searchsorted(row_ids, tf.range(rows + 1), out_type=tf.int64)
@@ -80,10 +87,7 @@ class Tensors:
     def refuse(self, values: Any, bad: Any, problem: str, shown: Any = None) -> Any:
         """`values`, but only once it is sure that none is marked as bad."""
         found = masked(values if shown is None else shown, bad)
-        # The plain op, since tf.debugging.Assert wraps it in a slower conditional.
-        check = tf.raw_ops.Assert(condition=tf.size(found) == 0, data=[f"{self.where}:", found, problem], summarize=1)
-        with tf.control_dependencies([check]):
-            return tf.identity(values)
+        return checked(values, tf.size(found) == 0, f"{self.where}:", found, problem)
 
     def rows(self, x: Flow) -> Any:
         return tf.size(x.values, tf.int64) if x.splits is None else tf.size(x.splits, tf.int64) - 1
