@@ -75,7 +75,7 @@ def components(rounds: int, scale: float) -> None:
 
 
 def serving(rounds: int, scale: float) -> None:
-    found = json.loads(_in_tfx("benchmarks.serving", FOLDER / "serving", 3 * rounds))
+    found = json.loads(_in_tfx("benchmarks.serving", FOLDER / "serving", 40 * rounds))
     rows = [
         [name, *(f"{it * 1e6:,.0f} µs" for it in (their_one, one)), f"{their_one / one:.2f}"]
         + [f"{their_rate:,.0f}", f"{rate:,.0f}", f"{rate / their_rate:.2f}"]

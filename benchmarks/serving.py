@@ -106,5 +106,6 @@ if __name__ == "__main__":
     for features in others:
         for name in tt.Plan.load(tables.CENSUS_PLAN).outputs.keys() - {"label"}:
             np.testing.assert_allclose(np.ravel(features[name]), np.ravel(expected[name]), atol=1e-6)
-    found = [[(seconds(one, 200), BATCH / seconds(many, 30)) for one, many in servers] for _ in range(int(sys.argv[2]))]
+    # Many short turns, so that all graphs meet the same drift of the machine.
+    found = [[(seconds(one, 20), BATCH / seconds(many, 5)) for one, many in servers] for _ in range(int(sys.argv[2]))]
     print(json.dumps(dict(zip(ways, np.median(found, axis=0).reshape(-1, 4).tolist(), strict=True))))
