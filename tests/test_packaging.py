@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 import tfx_tabular as tt
+from scripts.environments import uv
 from tests import messy
 from tests.census import ROOT
 
@@ -74,27 +75,14 @@ def test_the_core_alone_with_the_newest_libraries(built, tmp_path, kind):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_the_installed_package_with_tfx(built, tmp_path, kind):
-    """TFX itself comes from .venv-tfx, since pip cannot install it on every machine."""
-    python = ROOT / ".venv-tfx/bin/python"
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--target",
-        "site",
-        requirement(built, kind),
-        cwd=tmp_path,
-    )
+def test_the_tfx_extra_with_the_newest_libraries_that_it_allows(built, tmp_path, kind):
+    """On the Python of .venv-tfx, with none of its packages. uv can install for an emulated one, which pip cannot."""
+    uv("venv", "--no-project", "--python", (ROOT / ".venv-tfx/bin/python").resolve(), tmp_path / "env")
+    options = ["--python", tmp_path / "env/bin/python", "--override", ROOT / "requirements/overrides.in"]
+    options += ["--python-platform", "x86_64-manylinux_2_39"] if sys.platform == "linux" else []
+    uv("pip", "install", *options, f"tfx-tabular[tfx] @ {requirement(built, kind)}")
     messy.write(tmp_path / "data.csv")
-    installed = ["env", f"PYTHONPATH={tmp_path / 'site'}", python]
-    assert (
-        str(tmp_path) in run(*installed, "-c", "import tfx_tabular; print(tfx_tabular.__file__)", cwd=tmp_path).stdout
-    )
-    run(*installed, "-m", "tfx_tabular", "run", "data.csv", "--label", messy.LABEL, "--out", "run", cwd=tmp_path)
-    assert (tmp_path / "run/report.html").exists()
-    lines = run(*installed, "-m", "tfx_tabular", "predict", "run", "data.csv", cwd=tmp_path).stdout.splitlines()
+    run("env/bin/tfx-tabular", "run", "data.csv", "--label", messy.LABEL, "--out", "run", cwd=tmp_path)
+    assert "Traceback" not in (tmp_path / "run/run.log").read_text() and (tmp_path / "run/report.html").exists()
+    lines = run("env/bin/tfx-tabular", "predict", "run", "data.csv", cwd=tmp_path).stdout.splitlines()
     assert len(lines) == 900 and json.loads(lines[0])["prediction"] in messy.CLASSES
