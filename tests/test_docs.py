@@ -1,16 +1,42 @@
 import re
+import shutil
+from unittest import mock
 
 import pytest
 
 from tests import manual
+from tests.census import ROOT
+from tests.step_cases import Case
+from tests.step_plans import later, plan_of, training
+from tfx_tabular.ops.registry import STEPS
 
 NATIVE = [page for page in manual.PAGES if not manual.needs_tfx(page)]
 WITH_EXAMPLES = [page for page in NATIVE if any(kind in ("python", "sh") for kind, _ in manual.blocks(page))]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    manual.run(page, tmp_path, monkeypatch)
+def test_the_examples_run(page, tmp_path):
+    manual.run(page, folder=tmp_path)
+
+
+def test_the_case_for_a_new_step_holds():
+    ((_, step),), ((_, entry),) = manual.blocks("adding-a-step.md"), manual.blocks("adding-a-step.md", "case")
+    cases = eval(f"{{{entry}}}", {"Case": Case})
+    with mock.patch.dict(STEPS):
+        exec(step, {"__name__": "__main__"})
+        found = plan_of(cases).fit(training(cases)).apply(later(cases))
+    assert {name: found[name].to_pylist()[:2] for name in cases} == {name: it.expected for name, it in cases.items()}
+
+
+@pytest.mark.heavy
+def test_the_commands_for_maintainers_run(tmp_path, monkeypatch):
+    """The tests that they name are only collected here, since they run anyway."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--collect-only")
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    (tmp_path / "docs").mkdir()
+    manual.run("adding-a-step.md", "checkout", folder=tmp_path)
+    assert (tmp_path / "docs/steps.md").read_bytes() == (ROOT / "docs/steps.md").read_bytes()
+    assert "on_tfx/test_runners.py" in manual.run("scale-out.md", "checkout", folder=tmp_path)["printed"]
 
 
 def test_every_link_leads_somewhere_and_every_page_is_listed():

@@ -10,7 +10,7 @@ import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 
 import tfx_tabular as tt
-from tests import servers, sharded
+from tests import manual, servers, sharded
 from tests.sharded import PLAN, assert_same, command
 from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.tables.dataset import Dataset
@@ -80,3 +80,15 @@ def test_preprocess_gives_the_local_features(options, tmp_path):
     found = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("*.json"))]
     assert_same(pa.Table.from_pylist(found, expected.schema), expected)
     assert_same(tt.FittedPlan.load(tmp_path / "fitted").apply(rows), fitted.apply(rows))
+
+
+def test_the_commands_of_the_manual(options, tmp_path):
+    data = sharded.write(tmp_path / "data", 10)
+    (tmp_path / "later").symlink_to(data)
+    PLAN.save(tmp_path / "plan.yaml")
+    own = options[1].removeprefix("--job_endpoint=")
+    ran = manual.run("scale-out.md", "runner", folder=tmp_path, addresses={"localhost:8099": own})
+    fitted, training = PLAN.fit_apply(data)
+    assert_same(pq.read_table(tmp_path / "train.parquet"), training)
+    assert_same(pq.read_table(tmp_path / "features.parquet"), fitted.apply(data))
+    assert "No drift" in ran["printed"]

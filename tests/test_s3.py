@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pyarrow import fs
+from pyarrow import csv, fs
 
 import tfx_tabular as tt
-from tests import servers, sharded
+from tests import manual, servers, sharded
 from tests.sharded import PLAN, assert_same
 
 pytestmark = pytest.mark.heavy
@@ -54,7 +54,7 @@ def s3(local, tmp_path_factory):
         def table(path):
             return pq.read_table(f"bucket/{path}", filesystem=system)
 
-        yield SimpleNamespace(system=system, command=command, names=names, table=table)
+        yield SimpleNamespace(server=server, system=system, command=command, names=names, table=table)
 
 
 @ENGINES
@@ -135,3 +135,14 @@ def test_a_wrong_path_gives_a_clear_message(arguments, message, s3):
     found = s3.command("apply", *arguments, status=2).stderr
     assert f"Error: {message}" in found
     assert "Traceback" not in found
+
+
+def test_the_commands_of_the_manual(s3, tmp_path):
+    rows = sharded.table(900)
+    s3.system.copy_file("bucket/plan.yaml", "bucket/page/plan.yaml")
+    for name, part in {"days/1/a.csv": rows[:300], "days/2/a.csv": rows[300:600], "later/a.csv": rows[600:]}.items():
+        with s3.system.open_output_stream(f"bucket/page/{name}") as file:
+            csv.write_csv(part, file)
+    addresses = {"http://127.0.0.1:9000": s3.server.endpoint, "s3://bucket": "s3://bucket/page"}
+    manual.run("scale-out.md", "s3", folder=tmp_path, addresses=addresses, environment=s3.server.environment)
+    assert_same(s3.table("page/features.parquet"), PLAN.fit(rows[:600]).apply(rows[600:]))

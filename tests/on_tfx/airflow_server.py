@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from tests.census import ROOT
-from tests.on_tfx.postgres import free_port
+from tests.servers import free_port
 
 PYTHON = ROOT / ".venv-airflow/bin/python"
 

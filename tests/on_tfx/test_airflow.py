@@ -10,7 +10,7 @@ import pytest
 
 import tfx_tabular as tt
 from pipelines.census.job import census_job
-from tests import census
+from tests import census, manual
 from tests.on_tfx.airflow_server import Airflow
 from tests.on_tfx.postgres import cluster
 from tfx_tabular import running
@@ -109,6 +109,21 @@ def test_a_dag_needs_no_tfx_keeps_text_as_text_and_refuses_a_password(tmp_path):
     stored = json.loads(Path(found["prepared"]["job"]).read_text())
     assert (stored["data"], stored["out"]) == ([job["data"]], job["out"])
     assert "may hold no password" in found["refusal"] and PASSWORD not in found["refusal"]
+
+
+@pytest.mark.heavy
+def test_the_dag_file_of_the_manual(tmp_path):
+    ((_, source),) = manual.blocks("airflow.md", "airflow")
+    printed = Airflow(tmp_path).python("-c", f"{source}\nprint(*(it.task_id for it in dag.topological_sort()))")
+    assert printed.splitlines()[-1].split() == ["prepare", *(it for it in STEPS if it != "CuratedSchema"), "finish"]
+
+
+@pytest.mark.heavy
+def test_the_commands_of_the_manual(tmp_path):
+    environment = Airflow(tmp_path, CENSUS_OUT=str(tmp_path / "out")).env
+    manual.run("airflow.md", "census", folder=tmp_path, environment=environment)
+    summary = RunFolder(str(tmp_path / "out")).summary()
+    assert summary["pushed"] and summary["rows"] == {"train": 32561, "eval": 16281}
 
 
 def test_a_step_whose_inputs_are_not_there_fails(tmp_path):

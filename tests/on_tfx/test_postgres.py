@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import random
 import shutil
 import subprocess
@@ -15,8 +16,9 @@ from ml_metadata import errors, metadata_store
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 import tfx_tabular as tt
-from tests import census
-from tests.on_tfx.postgres import cluster, free_port
+from tests import census, manual
+from tests.on_tfx.postgres import cluster
+from tests.servers import free_port
 from tfx_tabular import running
 from tfx_tabular.cli.main import execute
 from tfx_tabular.orchestration import metadata
@@ -171,3 +173,15 @@ def test_a_backslash_in_a_path_never_reaches_the_server(url, tmp_path):
     store = metadata.open_store(metadata.connection(RunFolder(str(tmp_path)), url))
     with pytest.raises(tt.TabularError, match="no backslash"):
         store.get_artifacts_by_uri("runs\\one")
+
+
+def test_the_examples_of_the_manual(tmp_path):
+    with cluster("ann", "PASSWORD") as port:
+        # createdb finds the server by these.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        environment |= {"PGHOST": "127.0.0.1", "PGPORT": str(port), "PGUSER": "ann", "PGPASSWORD": "PASSWORD"}
+        addresses = {"localhost:5432": f"127.0.0.1:{port}"}
+        ran = manual.run("metadata.md", "postgres", folder=tmp_path, addresses=addresses, environment=environment)
+    summary = RunFolder(str(tmp_path / "runs/people")).summary()
+    assert [model.uri for model in ran["models"]] == [summary["artifacts"]["model"]]
+    assert summary["serving"] in ran["printed"] and not (tmp_path / "runs/people/metadata.sqlite").exists()

@@ -151,7 +151,7 @@ def test_a_bad_row_is_named_and_its_step_publishes_nothing(function_run, tmp_pat
         running.run(job)
     recorded = history(job)
     failed = recorded.steps(recorded.runs()[-1])[-1]
-    assert (failed.name, failed.succeeded) == (step, False)
+    assert (failed.name, failed.failed) == (step, True)
     assert all(artifact.state != artifact.LIVE for made in failed.outputs.values() for artifact in made)
     assert not [path for path in Path(job.out, "artifacts", step).rglob("*") if path.is_file()]
     assert not RunFolder(job.out).has_summary

@@ -36,10 +36,6 @@ class Step:
         return self.execution.last_known_state == Execution.CACHED
 
     @property
-    def succeeded(self) -> bool:
-        return self.execution.last_known_state in (Execution.COMPLETE, Execution.CACHED)
-
-    @property
     def failed(self) -> bool:
         return self.execution.last_known_state == Execution.FAILED
 
