@@ -50,6 +50,11 @@ def test_lists_of_numbers_need_no_plan():
         transformer.transform([{"v": [1.0], "w": [1.0]}])
 
 
+def test_y_needs_a_value_for_each_row():
+    with pytest.raises(tt.DataError, match="y has 2 values, but X has 3 rows"):
+        tt.PlanTransformer().fit(FRAME, [0, 1])
+
+
 def test_text_is_refused():
     with pytest.raises(tt.PlanError, match='"job" is text'):
         tt.PlanTransformer(tt.Plan({"job": ["strip"]})).fit_transform(FRAME)

@@ -55,6 +55,8 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
                 label += "_"
         if y is not None and (plan is None or plan.label):
             target = python_column(label, np.asarray(y).ravel())
+            if len(target) != len(table):
+                raise DataError(f"y has {plural(len(target), 'value')}, but X has {plural(len(table), 'row')}.")
             table = table.select([name for name in table.column_names if fold(name) != fold(label)]).append_column(
                 label, target
             )

@@ -91,6 +91,7 @@ def test_each_file_may_have_its_own_conventions(write):
     paths = [write("v,d\n1.5,01/31/2024\n1.234,01/02/2024\n"), write("v;d\n2,5;31/01/2024\n1.234;01/02/2024\n", "b")]
     days = [datetime(2024, *day) for day in [(1, 31), (1, 2), (1, 31), (2, 1)]]
     assert read(paths) == {"v": [1.5, 1.234, 2.5, 1234], "d": days}
+    assert "--date-order" in refusal(read, [*paths, write("v,d\n1,01/02/2024\n", "c")])
 
 
 @pytest.mark.parametrize("size", [4000, 1 << 23])

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import pickle
 from datetime import datetime
 
 import pytest
@@ -57,6 +58,7 @@ FORMS = {
     "month names": as_text(date="%d %b %Y"),
     "long dates": as_text(date="%A, %B %d, %Y"),
     "dates with times": as_text(date="%Y/%m/%d %I:%M %p"),
+    "a narrow space before AM": as_text(date="%m/%d/%Y %I:%M\u202f%p"),
     "zoned dates": as_text(date="%Y-%m-%dT02:00:00+02:00"),
     "log dates": as_text(date="%d/%b/%Y:01:00:00 +0100"),
     "capital booleans": as_text(boolean=lambda it: str(it).upper()),
@@ -106,6 +108,26 @@ def test_a_folder_keeps_data_with_a_name_like_a_licence(write, tmp_path):
     write("a,b\n1,2\n", "in/license_plates.csv")
     write("Do as you like.", "in/LICENSE")
     assert read(tmp_path / "in") == {"a": [1], "b": [2]}
+
+
+def test_the_folder_of_a_delta_table_is_refused(write, tmp_path):
+    write(as_parquet({"a": [1]}), "in/part-0.parquet")
+    write("{}", "in/_delta_log/0.json")
+    assert "Delta" in refusal(read, tmp_path / "in")
+    assert read(f"{tmp_path}/in/*.parquet") == {"a": [1]}
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ("\n<!DOCTYPE html>\n<html>\n<title>Not found</title>\n</html>\n", "a web page"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n", "a Git LFS pointer"),
+        (pickle.dumps(SAMPLE), "a Python pickle"),
+    ],
+    ids=["page", "pointer", "pickle"],
+)
+def test_a_file_that_is_no_table_is_named(content, kind, write):
+    assert kind in refusal(read, write(content))
 
 
 def test_later_columns_may_differ_in_order_and_case(write, fitted):

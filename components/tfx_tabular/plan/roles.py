@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from tfx_tabular.errors import plural
 from tfx_tabular.stats.base import groups, sums
-from tfx_tabular.tables.arrays import Array, is_missing, numbers, to_numpy
-from tfx_tabular.tables.cells import GAPS, among, only
+from tfx_tabular.tables.arrays import Array, is_missing, matches, numbers, to_numpy
+from tfx_tabular.tables.cells import GAPS, among, clean, only
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dates import Dates, orders_shown
 from tfx_tabular.tables.types import BOOLEAN, DATE, INTEGER, TEXT, ColumnType
@@ -20,6 +20,7 @@ FEW_CATEGORIES, MOST_TOKENS, MOST_WORDS = 40, 20_000, 5_000
 FEWEST_VALUES = 5
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|idx|row|no|nr|number|column 1|unnamed: 0)$)|[a-z]I[Dd]$")
 _CODE_NAME = re.compile(r"(?i:(^|[^a-z])(id|code|zip|zipcode|postcode|tract))$|[a-z]I[Dd]$")
+_PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?$"
 # The years 2000 to 2039, as a spreadsheet counts days.
 _DAY_NUMBERS = 36_526, 51_135
 _WORDS = ["lower", {"replace": {"pattern": r"[^\pL\pM\pN']+", "rewrite": " "}}, "split"]
@@ -72,7 +73,8 @@ def role_of(
             return Role("left out: lists of dates")
         if found.kind in (TEXT, INTEGER, BOOLEAN):
             return Role(f"lists of {plural(len(seen.counts), 'token')}", [_vocabulary(top_k=MOST_TOKENS)])
-        return Role("lists of numbers", ["scale_to_z_score"])
+        role = _number(numbers(seen.values), seen.counts, "", {})
+        return Role("lists of numbers", role.steps) if role.steps else role
     if len(seen.counts) == 1 and rows > 1:
         return Role("one value, and gaps", ["is_missing"]) if missing else Role("left out: constant")
     if found.kind == DATE:
@@ -91,6 +93,16 @@ def role_of(
     if values.min() >= _DAY_NUMBERS[0] and values.max() <= _DAY_NUMBERS[1]:
         return replace(role, reason=f"{role.reason}. If these are a spreadsheet's day numbers, save them as dates")
     return role
+
+
+def spells_numbers(column: Column) -> bool:
+    """Whether text holds measurements: numbers that vary more than a category does, some with a fraction."""
+    seen = Distinct.of(column)
+    if len(seen.counts) <= (10 if seen.singles > 0.5 else FEW_CATEGORIES):
+        return False
+    values = clean(seen.values).drop_null()
+    values = values.filter(~among(values, GAPS))
+    return bool(matches(values, _PLAIN_NUMBER).all() and matches(values, r"\.").any())
 
 
 def _vocabulary(**options: int) -> dict[str, Any]:

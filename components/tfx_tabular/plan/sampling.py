@@ -38,5 +38,4 @@ class Sample:
             lots = np.append(lots, more_lots)
             kept = np.sort(np.argsort(lots)[:size])
             table, lots = table.take(kept), lots[kept]
-        self.size = len(lots)
         self.columns = {name: Column.of(table[name]).encoded() for name in rows.types} if table is not None else {}

@@ -1,21 +1,22 @@
 """Draft a plan for a table."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from tfx_tabular.engines import LocalEngine
-from tfx_tabular.errors import DataError, listing, plural, quote
+from tfx_tabular.errors import CellError, DataError, listing, plural, quote
 from tfx_tabular.plan.giveaways import gives_away
 from tfx_tabular.plan.labels import FEW_CLASSES, REGRESSION, are_class_ids, check_task
 from tfx_tabular.plan.plan import Plan
-from tfx_tabular.plan.roles import Role, role_of
+from tfx_tabular.plan.roles import Role, role_of, spells_numbers
 from tfx_tabular.plan.sampling import Sample
 from tfx_tabular.tables.cells import GAPS, fold
 from tfx_tabular.tables.dataset import Dataset, Rows
 from tfx_tabular.tables.layout import Expected
 from tfx_tabular.tables.source import Source
-from tfx_tabular.tables.types import BOOLEAN, DATE, NESTED, TEXT, ColumnType
+from tfx_tabular.tables.types import BOOLEAN, DATE, NESTED, NUMBER, TEXT, ColumnType
 
 MOST_CLASSES = 1000
 
@@ -28,9 +29,17 @@ def suggest(
     engine: LocalEngine | None = None,
 ) -> Plan:
     """A plan with a reason beside each column. `task` overrules what the label's values suggest."""
-    rows, sample, label = _look(data, label, Source.parse(source), None, engine or LocalEngine())
+    settings, engine = Source.parse(source), engine or LocalEngine()
+    rows, sample, label = _look(data, label, settings, None, engine)
+    if spelled := _numbers_in_text(rows, sample):
+        # A word outside the sample leaves the columns as they are stored.
+        with contextlib.suppress(CellError):
+            rows, sample, label = _look(data, label, settings.overridden({"types": spelled}), None, engine)
     features: dict[str, Any] = {}
     notes = {name: "left out: nested values" for name, found in rows.types.items() if found.kind == NESTED}
+    read = set(map(fold, rows.types))
+    unshared = {name for part in rows.parts[1:] for name in part.names or () if fold(name) not in read}
+    notes |= dict.fromkeys(sorted(unshared), "left out: not in every file")
     target, classes = None, False
     if label:
         own, classes = _label_role(label, rows.types[label], sample, task)
@@ -100,6 +109,12 @@ def _look(
     if not sample.rows:
         raise DataError(f"{dataset.parts[0].name} has no rows.")
     return rows, sample, label
+
+
+def _numbers_in_text(rows: Rows, sample: Sample) -> dict[str, str]:
+    """JSON, Parquet and frames keep their text, even where it spells numbers."""
+    texts = [name for name, found in rows.types.items() if found.kind == TEXT and not rows.dataset.declared(name)]
+    return {name: NUMBER for name in texts if spells_numbers(sample.columns[name])}
 
 
 def _label_role(name: str, found: ColumnType, sample: Sample, task: str | None) -> tuple[Role, bool]:

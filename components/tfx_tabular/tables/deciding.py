@@ -14,9 +14,9 @@ def decide(
 ) -> ColumnType:
     """A stray word does not change the type: it is refused, with its place, when the column is converted."""
     decimal = decimal or only(evidence.marks or evidence.file_marks)
-    # Where rows disagree, either order will do: converting then names a row that does not fit.
-    order = order or min(evidence.date_orders, default=None)
-    order = order or (None if year_place(evidence.year_clues) == "first" else only(evidence.file_orders))
+    # Where files disagree, each has to show its own order.
+    inherited = frozenset() if year_place(evidence.year_clues) == "first" else evidence.file_orders
+    order = order or only(evidence.date_orders or inherited)
     signs = evidence.signs
     needs_order = "either_order" in signs or "short" in evidence.year_clues
     ambiguous = ("either_comma" in signs and not decimal) or (needs_order and not order)

@@ -147,7 +147,11 @@ def _is_data(path: str) -> bool:
 
 
 def _data_in(folder: str) -> list[str]:
-    names = filter(_is_data, children(folder, recursive=True))
+    found = children(folder, recursive=True)
+    if any(re.search(r"(^|/)(_delta_log|\.hoodie)/", name) for name in found):
+        problem = f"{folder} holds a Delta or Hudi table, whose files may include rows that were deleted or replaced."
+        raise DataError(problem, "Export it as Parquet. If rows were only ever added, name its files with a glob.")
+    names = filter(_is_data, found)
     return [f"{folder.rstrip('/')}/{name}" for name in sorted(names, key=_natural_order)]
 
 

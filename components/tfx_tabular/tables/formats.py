@@ -16,6 +16,11 @@ _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"ARROW1": "an Arrow IPC file",
     b"%PDF": "a PDF document",
+    b"SQLite format 3": "an SQLite database",
+    b"Obj\x01": "an Avro file",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"\x93NUMPY": "a NumPy array",
 }
 
 
@@ -39,6 +44,9 @@ def _open_file(path: str, source: Source, expected: Expected) -> Part:
     for magic, kind in _OTHER_FORMATS.items():
         if head.startswith(magic):
             raise DataError(f"{path} is {kind}.", "Save it as CSV (plain or gzipped), Parquet, JSON Lines or .xlsx.")
+    if re.match(rb"(?i)\s*<(!doctype html|html|\?xml)|version \S+git-lfs", head):
+        kind = "a Git LFS pointer" if head.startswith(b"version") else "a web page or an XML document"
+        raise DataError(f"{path} is {kind}, not a table.", "If it was downloaded, fetch the data file itself.")
     if content.gzipped and head.startswith((b"PAR1", b"PK\x03\x04")):
         raise DataError(f"{path} is a gzipped Parquet file or workbook.", "Unpack it first.")
     if head.startswith(b"PAR1") or path.lower().endswith(".parquet"):

@@ -1,12 +1,12 @@
 """Tables in memory: Arrow, pandas, Polars and lists of dicts."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from tfx_tabular.errors import DataError, quote
+from tfx_tabular.errors import DataError, plural, quote
 from tfx_tabular.tables.arrays import whole
 from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.part import SHARD_ROWS, Cells, Part, check_names
@@ -22,23 +22,34 @@ class MixedValues(Exception):
         self.row, self.problem = row, problem
 
 
-def python_column(name: str, values: Any) -> pa.Array:
-    """An Arrow array of Python values, which must be of one kind."""
+def python_column(name: str, values: Any, nan_is_null: bool | None = True) -> pa.Array:
+    """An Arrow array of Python values, which must be of one kind. With None, only pandas' NaN is null."""
     try:
-        return whole(pa.array(values, from_pandas=True))
+        return whole(pa.array(_plain(values) if _is(values, "pandas", "Series") else values, from_pandas=nan_is_null))
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         values = list(values)
     good, bad = 0, len(values)
     while bad - good > 1:
         try:
-            pa.array(values[: (good + bad) // 2], from_pandas=True)
+            pa.array(values[: (good + bad) // 2], from_pandas=nan_is_null)
             good = (good + bad) // 2
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
             bad = (good + bad) // 2
     kind = type(values[good]).__name__
-    raise MixedValues(
-        good, f"column {quote(name)}: {quote(values[good])} ({kind}) does not fit the column's other values"
-    )
+    problem = "does not fit the column's other values" if good else "is not a value that a table can hold"
+    raise MixedValues(good, f"column {quote(name)}: {quote(values[good])} ({kind}) {problem}")
+
+
+def _plain(series: Any) -> Any:
+    """Arrow knows pandas' sparse columns not at all, and its periods and intervals only as nested values."""
+    held = getattr(series.dtype, "categories", series).dtype
+    if _is(held, "pandas", "SparseDtype"):
+        return series.sparse.to_dense()
+    if _is(held, "pandas", "PeriodDtype"):
+        return series.astype(held).dt.start_time
+    if _is(held, "pandas", "IntervalDtype"):
+        return series.astype(object).map(str, na_action="ignore")
+    return series
 
 
 def record_cells(records: Sequence[Mapping[str, Any]], columns: Sequence[str] | None) -> Cells:
@@ -59,8 +70,10 @@ class Frame(Part):
             data = data.collect()
         if _is(data, "polars", "DataFrame"):
             data = data.to_arrow()
-        elif isinstance(data, pa.RecordBatch | Mapping):
+        elif isinstance(data, pa.RecordBatch):
             data = pa.table(data)
+        elif isinstance(data, Mapping):
+            data = self._of_columns(data)
         elif _is(data, "numpy", "ndarray") and data.ndim == 2:
             data = pa.table({f"x{at}": self._column(f"x{at}", values, 0) for at, values in enumerate(data.T)})
         self.data = data
@@ -70,8 +83,21 @@ class Frame(Part):
             self.names = list(map(str, data.columns))
         elif not isinstance(data, list | tuple) or not all(isinstance(record, Mapping) for record in data):
             kinds = "a path, an Arrow table, a pandas or Polars frame, or a list of dicts"
-            raise DataError(f"The data must be {kinds}; found a {type(data).__name__}.")
+            held = " of something else" if isinstance(data, list | tuple) else ""
+            raise DataError(f"The data must be {kinds}; found a {type(data).__name__}{held}.")
         check_names(self.name, self.names or [])
+
+    def _of_columns(self, columns: Mapping[Any, Any]) -> pa.Table:
+        arrays: list[pa.Array] = []
+        for name, values in columns.items():
+            if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+                raise DataError(f"Column {quote(name)} is not a list of values.", "Give one row as a list of one dict.")
+            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+            arrays.append(values if is_arrow else self._column(name, values, 0, nan_is_null=None))
+            if len(arrays[-1]) != len(arrays[0]):
+                held = plural(len(arrays[-1]), "value")
+                raise DataError(f"Column {quote(name)} has {held}, but the first column has {len(arrays[0]):,}.")
+        return pa.table(arrays, names=list(map(str, columns)))
 
     def payloads(self, portable: bool = False) -> Iterator[int]:
         return iter(range(0, len(self.data) or 1, SHARD_ROWS))
@@ -89,9 +115,9 @@ class Frame(Part):
         piece, positions = self.data.iloc[payload : payload + rows], {name: at for at, name in enumerate(self.names)}
         return Cells({name: self._column(name, piece.iloc[:, positions[name]], payload) for name in names}, rows)
 
-    def _column(self, name: str, values: Any, first_row: int) -> pa.Array:
+    def _column(self, name: str, values: Any, first_row: int, nan_is_null: bool | None = True) -> pa.Array:
         try:
-            return python_column(name, values)
+            return python_column(name, values, nan_is_null)
         except MixedValues as mixed:
             raise self._mixed(mixed, first_row) from None
 

@@ -1,6 +1,7 @@
 """How a text file spells its numbers and dates. This is settled once for a file, never a block at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -48,18 +49,22 @@ class Style:
         cells = {name: {cell.strip().lower() for cell in set(column)} - _NOTHING for name, column in columns.items()}
         marked = list({cell for held in cells.values() for cell in held if len(cell) < 40 and _MARKED.search(cell)})
         marks, orders, short = _shown(marked)
-        shown = {}
+        shown, mixed = {}, {}
         for name, held in cells.items():
             # A number inside a column of text says nothing about the file.
             if 2 * sum(cell[0].isalpha() for cell in held) <= len(held):
-                decimals, own = ({found[it] for it in held if it in found} for found in (marks, orders))
+                decimals, own = ([found[it] for it in held if it in found] for found in (marks, orders))
                 clues = frozenset() if short.isdisjoint(held) else Dates.read(pa.array(held, STRING)).clues
                 year_first = year_place(clues) == "first"
-                shown[name] = Spelling(only(decimals), only(orders_shown(own, clues)), year_first=year_first)
+                shown[name] = Spelling(only({*decimals}), only(orders_shown({*own}, clues)), year_first=year_first)
+                if len({*own}) > 1:
+                    mixed[name] = shown[name]._replace(date_order=Counter(sorted(own)).most_common(1)[0][0])
             elif held <= {"true", "false"}:
                 shown[name] = Spelling(true_false=True)
         decimal = only({it.decimal for it in shown.values() if it.decimal})
         order = only({it.date_order for it in shown.values() if it.date_order})
+        # A column in both orders is read in the commoner one, so that the error names a row in the other.
+        shown |= mixed
         return cls(delimiter, decimal, order, {name: it for name, it in shown.items() if any(it)}, literal_quotes)
 
     def shown(self, convention: str) -> dict[str, str]:
