@@ -13,9 +13,11 @@ from tfx import v1 as tfx
 import tfx_tabular as tt
 from tests import census
 from tests.on_tfx.support import Published, on_beam, run
+from tests.on_tfx.transform_support import BARE, after
 from tfx_tabular.artifacts.examples import reading_of, split_folder, splits_of
 from tfx_tabular.tables import delimited
 
+FUNCTION = f"{__name__}.preprocessing_fn"
 NODE = "TabularExampleGen"
 SPLITS = {"train": "train.csv", "eval": "eval.csv"}
 UNSPLIT = {"output_config": tfx.proto.Output()}
@@ -117,13 +119,7 @@ def test_stock_components_read_our_parquet(tmp_path):
     examples = tt.TabularExampleGen(data, splits=SPLITS)
     statistics = on_beam(tfx.components.StatisticsGen(examples.outputs["examples"]))
     schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
-    transform = tfx.components.Transform(
-        examples.outputs["examples"],
-        schema.outputs["schema"],
-        preprocessing_fn=f"{__name__}.preprocessing_fn",
-        disable_statistics=True,
-        disable_analyzer_cache=True,
-    )
+    transform = after([examples, schema], tfx.components.Transform, preprocessing_fn=FUNCTION, **BARE)
     published = run(tmp_path / "run", examples, statistics, schema, on_beam(transform))
     spec = tft.TFTransformOutput(published.output("Transform", "transform_graph").uri).raw_feature_spec()
     assert {name: it.dtype for name, it in spec.items()} == {

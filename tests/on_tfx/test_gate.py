@@ -11,10 +11,12 @@ from sklearn import metrics
 from tfx import v1 as tfx
 
 from tests.on_tfx.support import on_beam, run
+from tests.on_tfx.transform_support import BARE, after
 from tfx_tabular import PlanError, TabularExampleGen
 from tfx_tabular.orchestration.gate import read_gate, release_gate
 from tfx_tabular.trainer.predict import predict
 
+FUNCTION = f"{__name__}.preprocessing_fn"
 SCHEMA = """
 feature { name: "Size (m²)" type: FLOAT shape { dim { size: 1 } } presence { min_fraction: 1 } }
 feature { name: "zone" type: BYTES value_count { min: 1 max: 1 } }
@@ -53,13 +55,7 @@ def root(tmp_path_factory):
 def release(root, gate=None, **settings):
     examples = TabularExampleGen(root, splits={"train": "train.csv", "eval": "eval.csv"}, output_format="tf_example")
     schema = tfx.components.ImportSchemaGen(str(root / "schema.pbtxt"))
-    transform = tfx.components.Transform(
-        examples.outputs["examples"],
-        schema.outputs["schema"],
-        preprocessing_fn=f"{__name__}.preprocessing_fn",
-        disable_statistics=True,
-        disable_analyzer_cache=True,
-    )
+    transform = after([examples, schema], tfx.components.Transform, preprocessing_fn=FUNCTION, **BARE)
     trainer = tfx.components.Trainer(
         examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],

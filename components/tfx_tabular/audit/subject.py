@@ -96,7 +96,7 @@ def _describe(train: Dataset, reading: Reading, engine: Engine) -> FittedPlan:
 
     def fit(features: Mapping[str, Any]) -> Fitting:
         start = Fitting.start(Plan(features, source=reading.source), types)
-        return run_rounds(start, train, lambda it: engine.reduce(rows, it.measure, "Describing"))
+        return run_rounds(start, lambda it: engine.reduce(rows, it.measure, "Describing"), train.place)
 
     plain = fit({name: [] for name in types})
     # A vocabulary refuses a column that has no values.

@@ -9,6 +9,7 @@ from tfx_tabular.engines.base import Feed
 from tfx_tabular.plan.applying import Applier, collect, write
 from tfx_tabular.plan.fitted import FittedPlan
 from tfx_tabular.plan.fitting import Fitting, most_rounds
+from tfx_tabular.plan.labels import Locate
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
 from tfx_tabular.tables.column import Batch
@@ -26,9 +27,9 @@ def open_training(plan: Plan, data: Any) -> Dataset:
     return dataset
 
 
-def run_rounds(fitting: Fitting, dataset: Dataset, measure: Callable[[Fitting], Any]) -> Fitting:
+def run_rounds(fitting: Fitting, measure: Callable[[Fitting], Any], locate: Locate) -> Fitting:
     while not fitting.done:
-        fitting = fitting.advance(measure(fitting), dataset.place)
+        fitting = fitting.advance(measure(fitting), locate)
     return fitting
 
 
@@ -51,7 +52,8 @@ def train(
     def job(rows: Rows) -> tuple[FittedPlan, Result | None]:
         feed = runner.keep(rows) if then or most_rounds(plan) > 1 else rows
         start = Fitting.start(plan, rows.types, skip_unlabeled)
-        return finish(run_rounds(start, dataset, lambda it: runner.reduce(feed, it.measure, "Fitting")), rows, feed)
+        fitting = run_rounds(start, lambda it: runner.reduce(feed, it.measure, "Fitting"), dataset.place)
+        return finish(fitting, rows, feed)
 
     if cache is None:
         return runner.typed(dataset, list(plan.needs), plan.needs, job)
@@ -60,8 +62,8 @@ def train(
     dataset.check_declared()
     kept = StatisticsCache(dataset, runner, os.fspath(cache))
     rows = Rows(dataset, dataset.decide(kept.evidence(list(plan.needs)), plan.needs), False, plan.needs)
-    fitting = run_rounds(Fitting.start(plan, rows.types, skip_unlabeled), dataset, lambda it: kept.measure(it, rows))
-    return finish(fitting, rows, rows)
+    start = Fitting.start(plan, rows.types, skip_unlabeled)
+    return finish(run_rounds(start, lambda it: kept.measure(it, rows), dataset.place), rows, rows)
 
 
 def fit(plan: Plan, data: Any, *, transformed: "files.PathLike | None" = None, **options: Any) -> FittedPlan:

@@ -8,10 +8,10 @@ from tensorflow_data_validation import StatsOptions
 from tfx.components.statistics_gen import executor as stock
 from tfx.components.util import examples_utils
 from tfx.types import Artifact, artifact_utils
-from tfx.utils import io_utils
 
 from tfx_tabular.artifacts import examples
 from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
+from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.engines.beam.engine import local_options
 from tfx_tabular.errors import PlanError, listing
 from tfx_tabular.statistics_gen.measure import MeasureSplits
@@ -69,6 +69,5 @@ def _options(input_dict: Artifacts, exec_properties: Properties) -> StatsOptions
     given = exec_properties.get("stats_options_json")
     options = StatsOptions.from_json(given) if given else StatsOptions()
     if input_dict.get("schema"):
-        folder = artifact_utils.get_single_uri(input_dict["schema"])
-        options.schema = io_utils.SchemaReader().read(io_utils.get_only_uri_in_dir(folder))
+        options.schema = read_schema(artifact_utils.get_single_uri(input_dict["schema"]))
     return options

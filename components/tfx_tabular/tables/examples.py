@@ -40,7 +40,11 @@ class Examples(NamedTuple):
 
     columns: dict[str, pa.Array]
     rows: int
-    key: int
+    shard: Shard
+
+    @property
+    def key(self) -> int:
+        return self.shard.key
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Stored:
 
     def load(self, shard: Shard) -> Examples:
         cells = shard.part.read(shard.payload, None)
-        return Examples({name: whole(array) for name, array in cells.columns.items()}, cells.rows, shard.key)
+        return Examples({name: whole(array) for name, array in cells.columns.items()}, cells.rows, shard)
 
 
 def example_column(column: Column) -> Column:

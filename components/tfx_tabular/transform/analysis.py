@@ -20,7 +20,7 @@ from tfx_tabular.transform.analyzers import ACCUMULATORS, Results, is_covered
 from tfx_tabular.transform.cache import SplitCache
 from tfx_tabular.transform.code import UserFunction
 from tfx_tabular.transform.inputs import Inputs
-from tfx_tabular.transform.preprocessing import Fitting, Split
+from tfx_tabular.transform.preprocessing import FitRequest, Split
 from tfx_tabular.transform.running import Runner, blanks
 from tfx_tabular.transform.tracing import Trace
 
@@ -33,7 +33,7 @@ def covers(trace: Trace) -> bool:
 class Analysis:
     function: UserFunction
     inputs: Inputs
-    fitting: Fitting
+    request: FitRequest
     caches: Sequence[SplitCache]
     scratch: str
 
@@ -60,7 +60,7 @@ class Analysis:
         keys = {label: _cache_key(trace, node) for label, node in firsts.items()} if cached else {}
         tables: dict[str, list[pa.Table]] = {label: [] for label in firsts}
         runners: dict[tuple[str, ...], Runner] = {}
-        for split, cache in zip(self.fitting.analyzed, self.caches, strict=True):
+        for split, cache in zip(self.request.analyzed, self.caches, strict=True):
             found = {label: _load(cache.old_path(key)) for label, key in keys.items() if key in cache.keys}
             if lacking := tuple(label for label in firsts if label not in found):
                 if lacking not in runners:
@@ -83,14 +83,14 @@ class Analysis:
             fetched = runner.over(self.inputs.conform(shard, split.name), shard.rows, split.name, step)
             return [[it.prepare(tensors) for it, tensors in zip(accumulators, batch, strict=True)] for batch in fetched]
 
-        for shard in self.fitting.engine.map(Stored(split.dataset), work, "Analyzing"):
+        for shard in self.request.engine.map(Stored(split.dataset), work, "Analyzing"):
             for batch in shard:
                 for accumulator, prepared in zip(accumulators, batch, strict=True):
                     accumulator.add(prepared)
         return [accumulator.table() for accumulator in accumulators]
 
     def _save(self, first: Trace, results: Mapping[str, Any]) -> Runner:
-        graph, context = self.fitting.graph, tracing.context(self.scratch, results)
+        graph, context = self.request.graph, tracing.context(self.scratch, results)
         module = context.module_to_export
 
         def without_asset_notes(tensors: Mapping[str, Any]) -> Any:

@@ -21,7 +21,7 @@ from tfx_tabular.transform import tracing
 from tfx_tabular.transform.cache import SplitCache
 from tfx_tabular.transform.code import UserFunction
 from tfx_tabular.transform.inputs import Inputs, batches
-from tfx_tabular.transform.preprocessing import Fitting
+from tfx_tabular.transform.preprocessing import FitRequest
 from tfx_tabular.transform.running import reason
 
 
@@ -29,14 +29,14 @@ from tfx_tabular.transform.running import reason
 class BeamAnalysis:
     function: UserFunction
     inputs: Inputs
-    fitting: Fitting
+    request: FitRequest
     caches: Sequence[SplitCache]
     compat_v1: bool
 
     def run(self, sinks: Sequence[Any]) -> None:
-        engine = self.fitting.engine
+        engine = self.request.engine
         # Workers must reach this folder, as they do the artifact.
-        scratch = f"{self.fitting.graph}/.scratch"
+        scratch = f"{self.request.graph}/.scratch"
         definitions = [node.operation_def for sink in sinks for node in tracing.operations(sink.future)]
         read: list[bool] = []
         try:
@@ -47,7 +47,7 @@ class BeamAnalysis:
             failed = re.search(r'to apply the transformation: "(.*?)"\.\s+Batch instances', str(error), re.DOTALL)
             if not failed:
                 raise
-            splits = listing(dict.fromkeys(split.name for split in self.fitting.analyzed))
+            splits = listing(dict.fromkeys(split.name for split in self.request.analyzed))
             raise DataError(f"Split {splits}: the preprocessing_fn failed in analysis: {reason(failed[1])}") from None
         finally:
             files.remove(scratch)
@@ -72,7 +72,7 @@ class BeamAnalysis:
             find = analysis_graph_builder.get_analysis_dataset_keys
             needed = find(self.function, self.inputs.specs, keys, old, self.compat_v1)
         data: dict[Any, Any] = dict.fromkeys(keys)
-        for key, split in zip(keys, self.fitting.analyzed, strict=True):
+        for key, split in zip(keys, self.request.analyzed, strict=True):
             if key in needed:
                 work = functools.partial(_record_batches, self.inputs, split.name, step)
                 shards = pipeline | f"Read[{key.key}]" >> MapShards(Stored(split.dataset), work)
@@ -80,7 +80,7 @@ class BeamAnalysis:
                 data[key] = shards | f"Batches[{key.key}]" >> unpack
         given = (data, old if self.caches[0].enabled else None, self.inputs.adapter_config)
         fitted, new = given | "Analyze" >> tft_beam.AnalyzeDatasetWithCache(self.function, pipeline)
-        fitted | "WriteGraph" >> tft_beam.WriteTransformFn(self.fitting.graph)
+        fitted | "WriteGraph" >> tft_beam.WriteTransformFn(self.request.graph)
         for key, cache in zip(keys, self.caches, strict=True):
             for at, (entry, records) in enumerate(new[key].items() if new and key in new else ()):
                 if any(label in entry for label in plain) and (target := cache.new_path(entry)):

@@ -10,7 +10,7 @@ from tfx_tabular.errors import DataError, PlanError, nearest, quote
 from tfx_tabular.statistics_gen.measure import measure
 from tfx_tabular.stats.base import Partial
 from tfx_tabular.stats.counts import Counts
-from tfx_tabular.tables.examples import boxed, write_examples
+from tfx_tabular.tables.examples import Examples, boxed, write_examples
 from tfx_tabular.tables.types import STRING
 from tfx_tabular.transform.label import Label
 from tfx_tabular.transform.preprocessing import Applied, Fitted
@@ -38,13 +38,13 @@ class Apply:
     label: Label | None
     statistics: bool
 
-    def transform(self, loaded: Any) -> tuple[Route, Applied, int]:
+    def transform(self, loaded: Examples) -> tuple[Route, Applied, int]:
         """Also the number of rows that come out, since a preprocessing_fn may leave some out."""
         route = self.routes[loaded.key >> 32]
         applied = self.fitted.apply(loaded, route.split, route.analyzed)
         return route, applied, len(next(iter(applied.features.values())).lengths)
 
-    def __call__(self, loaded: Any) -> dict[Any, Partial]:
+    def __call__(self, loaded: Examples) -> dict[Any, Partial]:
         route, (raw, features), rows = self.transform(loaded)
         if route.folder:
             write_examples(route.folder, loaded.key, route.form, features, rows)
@@ -67,7 +67,7 @@ class Apply:
         return found
 
 
-def record_batches(apply: Apply, loaded: Any) -> dict[str, list[pa.RecordBatch]]:
+def record_batches(apply: Apply, loaded: Examples) -> dict[str, list[pa.RecordBatch]]:
     """A shard before and after, in the form that TFDV reads."""
     route, applied, _ = apply.transform(loaded)
     sides = {BEFORE: (applied.raw, route.analyzed), AFTER: (applied.features, route.transformed)}

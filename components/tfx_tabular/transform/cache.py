@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tfx_tabular import stored
 from tfx_tabular.tables import files
 from tfx_tabular.tables.documents import read_document
-from tfx_tabular.transform.preprocessing import Fitting, Split
+from tfx_tabular.transform.preprocessing import FitRequest, Split
 
 MANIFEST = "manifest.json"
 
@@ -15,9 +15,9 @@ MANIFEST = "manifest.json"
 class SplitCache:
     """One split's entries. A key is any bytes; its file is found through the manifest."""
 
-    def __init__(self, fitting: Fitting, split: Split, salt: Sequence[str]) -> None:
+    def __init__(self, request: FitRequest, split: Split, salt: Sequence[str]) -> None:
         """`salt` is whatever else the entries depend on."""
-        self._root, self._new_root = fitting.cache_in, fitting.cache_out
+        self._root, self._new_root = request.cache_in, request.cache_out
         self.enabled = bool(self._root or self._new_root)
         digests = [files.digest(path) for path in split.dataset.paths] if self.enabled else []
         self.name = hashlib.sha256(json.dumps([digests, list(salt)]).encode()).hexdigest()

@@ -9,15 +9,17 @@ from tfx.utils import json_utils, proto_utils
 from tfx_tabular import stored
 from tfx_tabular.artifacts import examples
 from tfx_tabular.artifacts.execution import Artifacts, ContentDriver, Properties, TabularExecutor
+from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.errors import DataError, PlanError, listing, nearest, quote
 from tfx_tabular.tables import files
 from tfx_tabular.tables.dataset import Dataset
+from tfx_tabular.tables.examples import Stored
 from tfx_tabular.tables.types import BOOLEAN
 from tfx_tabular.transform import label as labels
 from tfx_tabular.transform.apply import ROWS, Apply, Route
 from tfx_tabular.transform.code import PREPROCESSING, UPDATER, Code
-from tfx_tabular.transform.preprocessing import Fitting, Preprocessing, Split
-from tfx_tabular.transform.statistics import Statistics, read_schema
+from tfx_tabular.transform.preprocessing import FitRequest, Preprocessing, Split
+from tfx_tabular.transform.statistics import Statistics
 
 
 class Driver(ContentDriver):
@@ -43,8 +45,8 @@ class Executor(TabularExecutor):
         updater = code.function(UPDATER, config) if measured else None
         analyzed = [Split(route.split, dataset) for route, dataset in splits if route.analyzed]
         caches = folders.get("analyzer_cache"), folders.get("updated_analyzer_cache")
-        fitting = Fitting(self.engine, analyzed, schema, reading, graph, *caches)
-        fitted = _preprocessing(exec_properties, code, config).fit(fitting)
+        request = FitRequest(self.engine, analyzed, schema, reading, graph, *caches)
+        fitted = _preprocessing(exec_properties, code, config).fit(request)
 
         label = None
         if column := exec_properties.get("label"):
@@ -53,7 +55,8 @@ class Executor(TabularExecutor):
             label = labels.Label(column, feature, task, boolean, fitted.classes_of(feature))
         routes = [route for route, dataset in splits for _ in dataset.parts]
         apply = Apply(fitted, routes, label, measured and not updater)
-        feed = fitted.feed(Dataset(tuple(part for _, dataset in splits for part in dataset.parts)))
+        feed = Stored(Dataset(tuple(part for _, dataset in splits for part in dataset.parts)))
+        fitted.require(feed.dataset)
         results = {}
         if label or apply.statistics or any(route.folder for route in routes):
             results = self.engine.reduce(feed, apply, "Transforming")

@@ -16,13 +16,13 @@ from tensorflow_transform.tf_metadata import dataset_metadata, metadata_io
 from tfx_tabular.engines import LocalEngine
 from tfx_tabular.errors import PlanError
 from tfx_tabular.tables.dataset import Dataset
-from tfx_tabular.tables.examples import Examples, Stored
+from tfx_tabular.tables.examples import Examples
 from tfx_tabular.transform import analysis, tracing
 from tfx_tabular.transform.cache import SplitCache
 from tfx_tabular.transform.code import UserFunction
 from tfx_tabular.transform.inputs import Inputs
 from tfx_tabular.transform.outputs import Outputs
-from tfx_tabular.transform.preprocessing import Applied, Fitting
+from tfx_tabular.transform.preprocessing import Applied, FitRequest
 from tfx_tabular.transform.running import Runner
 from tfx_tabular.version import __version__
 
@@ -34,9 +34,9 @@ class Function:
     function: UserFunction
     compat_v1: bool = False
 
-    def fit(self, fitting: Fitting) -> "FittedFunction":
+    def fit(self, request: FitRequest) -> "FittedFunction":
         scratch = tempfile.TemporaryDirectory(prefix="tfx-tabular-")
-        everything = Inputs(fitting.schema)
+        everything = Inputs(request.schema)
         if self.compat_v1:
             graph, given, outputs = impl_helper.trace_preprocessing_function(self.function, everything.specs, True)
             trace, sinks = None, graph.get_collection(analyzer_nodes.TENSOR_REPLACEMENTS)
@@ -46,23 +46,22 @@ class Function:
             sinks, used = trace.pending, trace.used
         if not used:
             raise PlanError("The preprocessing_fn uses none of its inputs.")
-        inputs = Inputs(fitting.schema, used)
-        for part in fitting.dataset.parts:
-            inputs.require(part)
+        inputs = Inputs(request.schema, used)
+        inputs.require(request.dataset)
         config = json.dumps(self.function.config, sort_keys=True, default=repr)
         salt = [self.function.code.digest, config, inputs.description, __version__, tft.__version__]
 
-        if trace and isinstance(fitting.engine, LocalEngine) and analysis.covers(trace):
-            caches = [SplitCache(fitting, split, [*salt, "threads"]) for split in fitting.analyzed]
-            runner = analysis.Analysis(self.function, inputs, fitting, caches, scratch.name).run(trace)
+        if trace and isinstance(request.engine, LocalEngine) and analysis.covers(trace):
+            caches = [SplitCache(request, split, [*salt, "threads"]) for split in request.analyzed]
+            runner = analysis.Analysis(self.function, inputs, request, caches, scratch.name).run(trace)
         else:
             from tfx_tabular.transform.analysis_beam import BeamAnalysis
 
-            caches = [SplitCache(fitting, split, [*salt, "beam"]) for split in fitting.analyzed]
-            BeamAnalysis(self.function, inputs, fitting, caches, self.compat_v1).run(sinks)
+            caches = [SplitCache(request, split, [*salt, "beam"]) for split in request.analyzed]
+            BeamAnalysis(self.function, inputs, request, caches, self.compat_v1).run(sinks)
             runner = None
-        metadata_io.write_metadata(dataset_metadata.DatasetMetadata(fitting.schema), f"{fitting.graph}/metadata")
-        return FittedFunction(inputs, fitting.graph, uuid.uuid4().hex, runner, scratch)
+        metadata_io.write_metadata(dataset_metadata.DatasetMetadata(request.schema), f"{request.graph}/metadata")
+        return FittedFunction(inputs, request.graph, uuid.uuid4().hex, runner, scratch)
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,8 @@ class FittedFunction:
     def __reduce__(self) -> tuple[Any, ...]:
         return FittedFunction, (self.inputs, self.graph, self.token)
 
-    def feed(self, dataset: Dataset) -> Stored:
-        for part in dataset.parts:
-            self.inputs.require(part)
-        return Stored(dataset)
+    def require(self, dataset: Dataset) -> None:
+        self.inputs.require(dataset)
 
     def feature_of(self, label: str) -> str:
         return label

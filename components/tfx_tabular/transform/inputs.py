@@ -1,5 +1,6 @@
 """Check stored columns against the schema, and give them to TensorFlow in batches."""
 
+import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -14,8 +15,8 @@ from tfx_bsl.tfxio import tensor_adapter, tensor_representation_util
 from tfx_tabular.errors import DataError, PlanError, nearest, plural, quote
 from tfx_tabular.tables.arrays import to_numpy
 from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.dataset import Dataset
 from tfx_tabular.tables.examples import Examples, boxed, example_column
-from tfx_tabular.tables.part import Part
 from tfx_tabular.tables.tf_example import BYTES
 
 # Large enough to hide the cost of a call; small enough for wide intermediate tensors and for float32 sums.
@@ -71,10 +72,10 @@ class Inputs:
     def adapter_config(self) -> Any:
         return self._config(self.used, self.specs)
 
-    def require(self, part: Part) -> None:
+    def require(self, dataset: Dataset) -> None:
         """A file that names its columns must have those that are used, and those that the schema requires."""
         required = [feature.name for feature in self.schema.feature if feature.presence.min_fraction == 1]
-        for name in [*self.columns, *required]:
+        for part, name in itertools.product(dataset.parts, [*self.columns, *required]):
             if part.names is not None and name not in part.names:
                 problem = f"The schema has the column {quote(name)}, but {part.name} does not."
                 raise DataError(f"{problem} {nearest(name, part.names)}")

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from tfx_tabular.engines.base import Engine, Feed
+from tfx_tabular.engines.base import Engine
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.dataset import Dataset
+from tfx_tabular.tables.examples import Examples
 from tfx_tabular.tables.reading import Reading
 
 
@@ -18,7 +19,7 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fitting:
+class FitRequest:
     engine: Engine
     analyzed: Sequence[Split]
     schema: Any
@@ -45,10 +46,10 @@ class Applied(NamedTuple):
 class Fitted(Protocol):
     """It is pickled for Beam workers."""
 
-    def feed(self, dataset: Dataset) -> Feed[Any]:
-        """Loads shards that have `key` and `rows`, such as Batch or Examples."""
+    def require(self, dataset: Dataset) -> None:
+        """Refuse files that lack a column."""
 
-    def apply(self, loaded: Any, split: str, analyzed: bool) -> Applied: ...
+    def apply(self, loaded: Examples, split: str, analyzed: bool) -> Applied: ...
 
     def feature_of(self, label: str) -> str:
         """The output that holds this raw column as the label."""
@@ -58,5 +59,5 @@ class Fitted(Protocol):
 
 
 class Preprocessing(Protocol):
-    def fit(self, fitting: Fitting) -> Fitted:
+    def fit(self, request: FitRequest) -> Fitted:
         """Write `transform_fn/`, `transformed_metadata/` and `metadata/` into the graph folder."""

@@ -11,27 +11,19 @@ import tensorflow_data_validation as tfdv
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from tfx_tabular.engines.base import Engine, Feed
+from tfx_tabular.artifacts.schemas import read_schema
+from tfx_tabular.engines.base import Engine
 from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.engines.beam.shards import MapShards
-from tfx_tabular.errors import DataError, PlanError
+from tfx_tabular.errors import PlanError
 from tfx_tabular.statistics_gen.proto import statistics_proto
 from tfx_tabular.tables import files
+from tfx_tabular.tables.examples import Stored
 from tfx_tabular.transform.apply import AFTER, BEFORE, Apply, record_batches
 from tfx_tabular.transform.code import UserFunction
 
 _STATISTICS, _SCHEMA, _ANOMALIES = "FeatureStats.pb", "schema.pbtxt", "SchemaDiff.pb"
 _OUTPUTS = {BEFORE: "pre_transform", AFTER: "post_transform"}
-
-
-def read_schema(folder: str) -> Any:
-    paths = [path for path in files.expand([folder]) if not path.endswith("/asset_map")]
-    if len(paths) != 1:
-        raise DataError(f"{folder} must hold one schema file; found {len(paths)}.")
-    try:
-        return text_format.Parse(files.read(paths[0]), schema_pb2.Schema())
-    except (text_format.ParseError, UnicodeDecodeError) as error:
-        raise PlanError(f"{paths[0]} is not a schema: {error}") from None
 
 
 class Statistics:
@@ -49,7 +41,7 @@ class Statistics:
             files.write(self._path(side), found.SerializeToString())
             self._finish(side, found, schema)
 
-    def write_with_tfdv(self, updater: UserFunction, engine: Engine, feed: Feed[Any], apply: Apply) -> None:
+    def write_with_tfdv(self, updater: UserFunction, engine: Engine, feed: Stored, apply: Apply) -> None:
         """An updater may set any of TFDV's options, so TFDV computes these statistics, in a pass of its own."""
         options = {side: self._options(updater, side) for side in self._schemas}
 
