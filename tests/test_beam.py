@@ -1,9 +1,12 @@
+import pickle
+
 import apache_beam as beam
 import pyarrow as pa
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 import tfx_tabular as tt
+from tfx_tabular.tables.part import SHARD_ROWS
 
 PLAN = tt.Plan({"age": ["scale_to_0_1"], "job": ["vocabulary"]})
 PEOPLE = [
@@ -52,6 +55,14 @@ def test_arrow_comes_out_as_arrow_with_one_type_for_each_column(kind):
         expected,
         lambda it: [(type(it).__name__, row) for row in it.to_pylist()],
     )
+
+
+@pytest.mark.parametrize("kind", [pa.RecordBatch, pa.Table])
+def test_a_piece_of_a_large_batch_travels_without_the_rest(kind):
+    large = kind.from_pydict({"n": range(3 * SHARD_ROWS)})
+    packed = [pickle.dumps(chunk) for chunk in tt.beam._Chunks().process(large)]
+    assert sum(map(len, packed)) < 1.01 * large.nbytes
+    assert pickle.loads(packed[1]).data == large.slice(SHARD_ROWS, SHARD_ROWS)
 
 
 def test_elements_keep_their_windows(tmp_path):

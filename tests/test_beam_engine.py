@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tfx_tabular as tt
+from tests import sharded
 from tfx_tabular.engines.beam import engine as module
 from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.engines.local import LocalEngine
@@ -47,6 +48,12 @@ def rows_of(path):
 
 def count(batch):
     return batch.rows
+
+
+def test_a_command_on_beam_says_only_its_own_words(data, tmp_path):
+    PLAN.save(tmp_path / "plan.yaml")
+    done = sharded.command("fit", tmp_path / "plan.yaml", data, "-o", tmp_path / "fitted", *FN_API)
+    assert done.stderr.splitlines() == [f"Fitted 2 features on 6 rows into {tmp_path / 'fitted'}"]
 
 
 def test_large_state_stays_out_of_the_graph(data):

@@ -2,16 +2,20 @@
 
 import datetime
 import random
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from apache_beam.io.filesystems import FileSystems
 
 from tests import census
 from tfx_tabular.engines import LocalEngine, engine_for
-from tfx_tabular.errors import DataError
+from tfx_tabular.errors import DataError, TabularError
 from tfx_tabular.example_gen.convert import Conversion, convert
+from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import delimited
+from tfx_tabular.tables.examples import PARQUET, TF_EXAMPLE, Stored, open_examples
 from tfx_tabular.tables.source import Source
 
 INTEGERS, FLOATS, TEXTS = (pa.large_list(it) for it in (pa.int64(), pa.float32(), pa.large_binary()))
@@ -129,6 +133,101 @@ def test_beam_writes_the_same_files_as_the_local_engine(tmp_path, monkeypatch):
     )
     assert len(local) >= 6
     assert on_beam == local
+
+
+@pytest.mark.parametrize("settings", [{}, {"plan": Plan({"job": ["vocabulary"]}), "needs": {"job": None}}])
+@pytest.mark.parametrize("later", ["JOB,town\nclerk,Ely\n", '{"job": "clerk", "town": "Ely"}\n'], ids=["csv", "json"])
+def test_a_column_that_only_a_later_file_has_is_kept(later, settings, tmp_path):
+    _, splits = run(
+        tmp_path, {"train": "job,mood\ncook,calm\n" if settings else "job\ncook\n", "eval": later}, **settings
+    )
+    assert [values(table, "town") for table in splits.values()] == [[None], [b"Ely"]]
+    assert [values(table, "job") for table in splits.values()] == [[b"cook"], [b"clerk"]]
+    if settings:
+        assert [values(table, "mood") for table in splits.values()] == [[b"calm"], [None]]
+
+
+NESTED = '{"id": 1, "home": {"town": "Ely"}, "grid": [[1], [2]]}\n'
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, r'(?s)nested values of "home", "grid"\..*--plan'),
+        ({"label": "id"}, 'nested values of "home", "grid"'),
+        ({"needs": {"id": None, "grid": None}}, r'nested values of "grid"\.\nHint: Flatten .* lists\.$'),
+    ],
+)
+def test_a_nested_column_that_may_be_needed_is_refused(settings, message, tmp_path):
+    with pytest.raises(DataError, match=message):
+        run(tmp_path, {"train": NESTED}, **settings)
+
+
+def test_nested_columns_are_left_out_and_listed_where_the_needed_ones_are_named(tmp_path):
+    done, splits = run(tmp_path, {"train": NESTED}, needs={"id": None})
+    assert (done.nested, splits["train"].to_pydict()) == (["home", "grid"], {"id": [[1]]})
+
+
+class After(LocalEngine):
+    """Calls `meddle` once the examples are written."""
+
+    def __init__(self, meddle):
+        super().__init__()
+        self.meddle = meddle
+
+    def map(self, feed, work, doing="Reading"):
+        yield from super().map(feed, work, doing)
+        if doing == "Writing examples":
+            self.meddle()
+
+
+def test_a_dead_workers_scratch_file_is_not_left_for_stock_readers(tmp_path):
+    folder = tmp_path / "out/train"
+
+    def leave_scratch():
+        shutil.copy(folder / "data-00000-00000.parquet", folder / ".data-00000-00000.parquet.0123456789ab.partial")
+        assert len(FileSystems.match([f"{folder}/*"])[0].metadata_list) == 2
+
+    run(tmp_path, {"train": "n\n1\n"}, After(leave_scratch))
+    assert len(FileSystems.match([f"{folder}/*"])[0].metadata_list) == 1
+
+
+def test_files_that_never_reach_this_machine_are_an_error(tmp_path):
+    with pytest.raises(TabularError, match="Workers wrote 1 file into .*train, but this machine finds 0"):
+        run(tmp_path, {"train": "n\n1\n"}, After(lambda: shutil.rmtree(tmp_path / "out")))
+
+
+def test_a_split_is_read_without_the_folder_that_beam_left_in_it(tmp_path):
+    run(tmp_path, {"train": "n\n1\n"})
+    shutil.copytree(tmp_path / "out/train", tmp_path / "left")
+    shutil.move(tmp_path / "left", tmp_path / "out/train/beam-temp-data-0123")
+    # Stock Transform's Parquet is taken for tf.Example.
+    for form in (PARQUET, TF_EXAMPLE):
+        dataset = open_examples(str(tmp_path / "out/train"), form)
+        assert list(LocalEngine().map(Stored(dataset), lambda shard: shard.columns["n"].to_pylist())) == [[[1]]]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("form", [PARQUET, TF_EXAMPLE])
+def test_a_shard_with_more_than_two_gigabytes_of_text(form, tmp_path):
+    rows, words = 110_000, [letter * 20_000 for letter in "abc"]
+    texts = pa.DictionaryArray.from_arrays(pa.array([row % 3 for row in range(rows)], pa.int32()), words)
+    pq.write_table(pa.table({"text": texts}), tmp_path / "in.parquet", store_schema=False)
+    convert(
+        Conversion({"train": [str(tmp_path / "in.parquet")]}, form=form),
+        {"train": str(tmp_path / "out")},
+        LocalEngine(),
+    )
+    paths = sorted(map(str, (tmp_path / "out").iterdir()))
+    if form == PARQUET:
+        batches = (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(1000))
+        found = [(text[:1], len(text)) for batch in batches for (text,) in batch["text"].to_pylist()]
+    else:
+        import tensorflow as tf
+
+        messages = map(tf.train.Example.FromString, tf.data.TFRecordDataset(paths, "GZIP").as_numpy_iterator())
+        found = [(text[:1], len(text)) for it in messages for text in it.features.feature["text"].bytes_list.value]
+    assert found == [(words[row % 3][:1].encode(), 20_000) for row in range(rows)]
 
 
 GOOD = csv("age,job,y", [f"{20 + n},cook,{n % 2}" for n in range(40)])

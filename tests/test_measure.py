@@ -90,6 +90,13 @@ def test_a_feature_of_two_types_is_refused():
         statistics_proto(results, "train")
 
 
+@pytest.mark.parametrize("empty", [pa.large_binary(), pa.float32()])
+def test_examples_without_a_value_do_not_decide_the_type(empty):
+    results = reduced(*(measure({"x": Column(it)}, 2, "train") for it in (pa.nulls(2, empty), pa.array([3, 5]))))
+    (found,) = statistics_proto(results, "train").datasets[0].features
+    assert (found.type, found.num_stats.mean, found.num_stats.common_stats.num_missing) == (found.INT, 4, 2)
+
+
 def test_nested_values_are_refused():
     with pytest.raises(DataError, match='"x" holds nested values'):
         measure({"x": Column.of(pa.array([[[1]]]))}, 1, "train")

@@ -115,3 +115,10 @@ def test_a_damaged_file_is_refused(damage, reason, tmp_path):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(DataError, match=f"data.tfrecord: .*{reason}"):
         read(path)
+
+
+def test_sequence_examples_are_refused_and_not_cut_down_to_their_context():
+    steps = {"feature_list": {"clicks": {"feature": [{"int64_list": {"value": [1]}}]}}}
+    record = tf.train.SequenceExample(context=message({"int64_list one": [7]}).features, feature_lists=steps)
+    with pytest.raises(ValueError, match="holds tf.SequenceExample"):
+        tf_example.decode([record.SerializeToString()])

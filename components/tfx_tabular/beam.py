@@ -19,7 +19,7 @@ from tfx_tabular.plan.fitted import FittedPlan
 from tfx_tabular.plan.fitting import Fitting, most_rounds
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
-from tfx_tabular.tables.arrays import whole
+from tfx_tabular.tables.arrays import table_from_bytes, table_to_bytes, whole
 from tfx_tabular.tables.column import Batch
 from tfx_tabular.tables.dataset import Dataset, Rows, Survey, merge_evidence
 from tfx_tabular.tables.evidence import Evidence
@@ -88,6 +88,12 @@ class _Chunk:
     as_rows: bool
     key: int
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.data, list):
+            return _Chunk, (self.data, self.as_rows, self.key)
+        # Arrow would pickle a slice with all the rows that it was cut from.
+        return _unpacked, (table_to_bytes(pa.table(self.data)), isinstance(self.data, pa.Table), self.key)
+
     def dataset(self, source: Source) -> Dataset:
         return Dataset((_InBatch(self.data),), source)
 
@@ -100,6 +106,11 @@ class _Chunk:
         dataset = self.dataset(source)
         dataset.require(types)
         return replace(Rows(dataset, types).load(Shard(dataset.parts[0], 0, 0, 0)), key=self.key)
+
+
+def _unpacked(content: bytes, as_table: bool, key: int) -> _Chunk:
+    table = table_from_bytes(content)
+    return _Chunk(table if as_table else table.to_batches()[0], False, key)
 
 
 class _InBatch(Frame):

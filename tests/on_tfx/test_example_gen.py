@@ -9,12 +9,14 @@ import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
 from tfx import v1 as tfx
+from tfx.components.example_gen import utils
 
 import tfx_tabular as tt
 from tests import census
 from tests.on_tfx.support import Published, on_beam, run
 from tests.on_tfx.transform_support import BARE, after
 from tfx_tabular.artifacts.examples import reading_of, split_folder, splits_of
+from tfx_tabular.example_gen.spans import find_files
 from tfx_tabular.tables import delimited
 
 FUNCTION = f"{__name__}.preprocessing_fn"
@@ -89,8 +91,47 @@ def test_a_span_pattern_reads_the_latest_span_or_the_one_asked_for(tmp_path):
     assert read(range_config=spans(2, 2)) == (2, [[2]])
     with pytest.raises(tt.PlanError, match="from span 2 to 9"):
         read(range_config=spans(2, 9))
-    with pytest.raises(tt.DataError, match="Cannot find matching for split train"):
+    with pytest.raises(tt.DataError, match="no file matches for span 3"):
         read(range_config=spans(3, 3))
+    assert read(range_config=tfx.proto.RangeConfig(rolling_range={"num_spans": 1})) == (10, [[10]])
+    with pytest.raises(tt.PlanError, match="rolling_range must be of one span"):
+        read(range_config=tfx.proto.RangeConfig(rolling_range={"num_spans": 2}))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "paths", "wanted"),
+    [
+        ("d{SPAN}/*", ["d2/a", "d10/a", "d10/b", "d9/a"], None),
+        ("d{SPAN}/*", ["d0/a", "d1/a"], 0),
+        ("a (1)+/*-{SPAN:3}.c?v", ["a (1)+/x-007.csv", "a (1)+/y-7-012.csv", "a (1)+/z-012.csv"], None),
+        ("s{SPAN}/v{VERSION}/*", ["s1/v9/a", "s2/v2/a", "s2/v10/a"], None),
+        ("s{SPAN:2}/v{VERSION:2}/*", ["s01/v00/a", "s02/v01/a"], 1),
+        ("{YYYY}/{MM}/{DD}/*", ["2023/12/31/a", "2024/02/29/a", "2024/01/30/a"], None),
+        ("{DD}{MM}{YYYY}-{VERSION}.csv", ["31122023-1.csv", "31122023-2.csv", "01012024-1.csv"], 19722),
+    ],
+)
+def test_spans_are_found_as_stock_example_gen_finds_them(pattern, paths, wanted, tmp_path):
+    for path in paths:
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).touch()
+    split = tfx.proto.Input.Split(name="train", pattern=pattern)
+    config = None if wanted is None else spans(wanted, wanted)
+    _, *expected = utils.calculate_splits_fingerprint_span_and_version(str(tmp_path), [split], config)
+    span, found = find_files({"train": [f"{tmp_path}/{pattern}"]}, wanted)
+    assert (list(span), found["train"]) == (expected, sorted(map(str, tmp_path.glob(split.pattern))))
+
+
+@pytest.mark.heavy
+def test_the_configs_may_be_runtime_parameters(tmp_path):
+    def parameter(name, default):
+        return tfx.dsl.experimental.RuntimeParameter(name, str, json.dumps(default))
+
+    data = write(tmp_path / "data", day1=PEOPLE, day2="n\n1\n")
+    given = parameter("input", {"splits": [{"name": "all", "pattern": "day{SPAN}.csv"}]})
+    wanted = parameter("range", {"static_range": {"start_span_number": 1, "end_span_number": 1}})
+    examples = generate(tmp_path, data, given, range_config=wanted)
+    assert (examples.span, len(table(examples, "train")) + len(table(examples, "eval"))) == (1, 41)
+    assert splits_of(generate(tmp_path, data, given, parameter("output", {}))) == ["all"]
 
 
 def test_tf_example_output_equals_that_of_csv_example_gen(tmp_path):
@@ -188,6 +229,7 @@ def test_a_beam_runner_gives_the_local_result(tmp_path, monkeypatch):
     [
         ({"output_format": "csv"}, "output_format must be"),
         ({"splits": SPLITS, "input_config": tfx.proto.Input(splits=[{"name": "a"}])}, "not both"),
+        ({"input_config": tfx.proto.Input()}, "has no splits"),
         ({"splits": {"../up": "a.csv", "b": "b.csv"}}, "Split names"),
         ({"output_config": tfx.proto.Output(split_config={"splits": [{"name": "a"}]})}, "at least one hash bucket"),
     ],

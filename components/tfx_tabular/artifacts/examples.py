@@ -1,6 +1,6 @@
 """The properties of an Examples artifact."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tfx.types import Artifact, artifact_utils
 
@@ -28,6 +28,37 @@ def describe(examples: Artifact, form: str, splits: Iterable[str]) -> None:
     examples.split_names = artifact_utils.encode_split_names(list(splits))
     examples.set_string_custom_property("payload_format", _PROPERTIES[form][0])
     examples.set_string_custom_property("file_format", _PROPERTIES[form][1])
+
+
+def set_span(examples: Artifact, span: int, version: int | None) -> None:
+    """Some of TFX's resolvers read the declared properties, and others the custom ones."""
+    for name, value in (("span", span), ("version", version)):
+        if value is not None:
+            setattr(examples, name, value)
+            examples.set_int_custom_property(name, value)
+
+
+def span_of(examples: Artifact) -> tuple[int, int | None]:
+    """And the version. Stock ExampleGen sets only the custom properties."""
+    span, version = (examples.get_int_custom_property(it) or getattr(examples, it) for it in ("span", "version"))
+    return span, version if version or examples.has_custom_property("version") else None
+
+
+def latest(examples: Iterable[Artifact]) -> Artifact:
+    """By span, and then the last that was made. An old span may have been made again."""
+    return max(examples, key=lambda artifact: (span_of(artifact)[0], artifact.id))
+
+
+def set_source(made: Artifact, raw: Artifact) -> None:
+    """Record which examples these were made from."""
+    set_span(made, *span_of(raw))
+    made.set_string_custom_property("source_id", str(raw.id))
+
+
+def in_order_of(raw: Sequence[Artifact], made: Sequence[Artifact]) -> list[Artifact]:
+    """Two channels need not list their artifacts in the same order."""
+    places = {str(artifact.id): at for at, artifact in enumerate(raw)}
+    return sorted(made, key=lambda artifact: places.get(artifact.get_string_custom_property("source_id"), 0))
 
 
 def splits_of(artifact: Artifact) -> list[str]:

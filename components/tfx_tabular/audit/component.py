@@ -30,7 +30,7 @@ class TabularAudit(base_beam_component.BaseBeamComponent):
     """Passes Evaluator's blessing on to Pusher, unless it finds skew, NaN features or a bad label.
 
     Args:
-        examples: The raw examples, with a train split.
+        examples: The raw examples, with a train split. Several artifacts are audited as one.
         transformed_examples: What TabularTransform made of them.
         transform_graph: TabularTransform's graph.
         model: A model that `tfx_tabular.trainer.run.run_fn` exported.

@@ -1,6 +1,8 @@
 """The executor of TabularAudit."""
 
-from tfx.types import artifact_utils
+from collections.abc import Sequence
+
+from tfx.types import Artifact, artifact_utils
 from tfx.utils import path_utils
 
 from tfx_tabular import stored
@@ -9,17 +11,24 @@ from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecut
 from tfx_tabular.audit.findings import audit
 from tfx_tabular.audit.subject import Audited
 from tfx_tabular.tables import files
+from tfx_tabular.tables.dataset import Dataset
+
+
+def _open(artifacts: Sequence[Artifact], split: str) -> Dataset:
+    return Dataset(tuple(part for artifact in artifacts for part in examples.open_split(artifact, split).parts))
 
 
 class Executor(TabularExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
-        one = {key: artifact_utils.get_single_instance(it) for key, it in {**input_dict, **output_dict}.items() if it}
-        raw, made, model = one["examples"], one["transformed_examples"], one["model"]
-        splits = [split for split in examples.splits_of(raw) if split in examples.splits_of(made)]
+        single = {key: it for key, it in {**input_dict, **output_dict}.items() if it and not key.endswith("examples")}
+        one = {key: artifact_utils.get_single_instance(found) for key, found in single.items()}
+        raw, model = input_dict["examples"], one["model"]
+        made = examples.in_order_of(raw, input_dict["transformed_examples"])
+        splits = [it for it in examples.splits_of(raw[0]) if all(it in examples.splits_of(each) for each in made)]
         audited = Audited(
-            raw={split: examples.open_split(raw, split) for split in splits},
-            transformed={split: examples.open_split(made, split) for split in splits},
-            reading=examples.reading_of(raw),
+            raw={split: _open(raw, split) for split in splits},
+            transformed={split: _open(made, split) for split in splits},
+            reading=examples.reading_of(examples.latest(raw)),
             graph=one["transform_graph"].uri,
             model=path_utils.serving_model_path(model.uri),
         )

@@ -58,7 +58,7 @@ class _Faults:
 
 
 def _columns(shard: Examples) -> dict[str, Column]:
-    return {name: Column.of(array) for name, array in shard.columns.items() if not pa.types.is_null(array.type)}
+    return {name: Column.of(array) for name, array in shard.columns.items() if array.null_count < len(array)}
 
 
 def scan(dataset: Dataset, engine: Engine, label: str | None = None, classes: int = 0) -> Scan:
@@ -93,7 +93,9 @@ def pick(dataset: Dataset, engine: Engine, scanned: Scan, rows: Array) -> dict[s
     }
     tables = [table_from_bytes(base64.b64decode(it)) for it in engine.map(Stored(dataset), _Pick(wanted), "Sampling")]
     table = pa.concat_tables(tables, promote_options="permissive").drop_columns(_ROW)
-    return dict(zip(table.column_names, map(Column.of, table.columns), strict=True))
+    columns = zip(table.column_names, map(Column.of, table.columns), strict=True)
+    # Integers of one span and floats of another have become float64.
+    return {name: example_column(it) if it.values.type == pa.float64() else it for name, it in columns}
 
 
 class Repeats(NamedTuple):

@@ -2,18 +2,20 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from tfx import types
 from tfx.dsl.components.base import base_beam_component, executor_spec
+from tfx.dsl.placeholder.placeholder import Placeholder
+from tfx.orchestration.data_types import RuntimeParameter
 from tfx.proto import example_gen_pb2, range_config_pb2
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
 from tfx_tabular.errors import PlanError, quote
 from tfx_tabular.example_gen import executor, inputs
+from tfx_tabular.example_gen.splits import split_config
 from tfx_tabular.plan.plan import Plan
 from tfx_tabular.tables import files
 from tfx_tabular.tables.examples import PARQUET, TF_EXAMPLE
@@ -24,7 +26,7 @@ class TabularExampleGenSpec(ComponentSpec):
     PARAMETERS = {
         "input_base": ExecutionParameter(type=str),
         "input_config": ExecutionParameter(type=example_gen_pb2.Input),
-        "output_config": ExecutionParameter(type=example_gen_pb2.Output),
+        "output_config": ExecutionParameter(type=example_gen_pb2.Output, optional=True),
         "range_config": ExecutionParameter(type=range_config_pb2.RangeConfig, optional=True),
         "settings": ExecutionParameter(type=str),
     }
@@ -46,7 +48,7 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
         label: A column in which no row may be blank.
         skip_unlabeled: Leave out and count the rows with a blank label.
         plan: The plan, or its path, that Transform will use. It gives `source` and `label`, and helps decide types.
-        columns: Columns that the data must have.
+        columns: Columns that the data must have. Given these or a plan, other columns may be nested, and are left out.
     """
 
     SPEC_CLASS = TabularExampleGenSpec
@@ -56,9 +58,9 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
     def __init__(
         self,
         input_base: Any,
-        input_config: example_gen_pb2.Input | None = None,
-        output_config: example_gen_pb2.Output | None = None,
-        range_config: range_config_pb2.RangeConfig | None = None,
+        input_config: example_gen_pb2.Input | RuntimeParameter | None = None,
+        output_config: example_gen_pb2.Output | RuntimeParameter | None = None,
+        range_config: range_config_pb2.RangeConfig | RuntimeParameter | None = None,
         *,
         splits: Mapping[str, Any] | None = None,
         source: Source | Mapping[str, Any] | None = None,
@@ -74,6 +76,8 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
             raise PlanError("Give either splits or input_config, not both.")
         patterns = [{"name": name, "pattern": _lines(it)} for name, it in (splits or {"single_split": ""}).items()]
         input_config = input_config or example_gen_pb2.Input(splits=patterns)
+        if not any(isinstance(it, RuntimeParameter | Placeholder) for it in (input_config, output_config)):
+            output_config = example_gen_pb2.Output(split_config=split_config(input_config, output_config))
         needs: dict[str, str | None] = dict.fromkeys(columns)
         source = Source.parse(source)
         if plan is not None:
@@ -94,7 +98,7 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
         spec = TabularExampleGenSpec(
             input_base=files.absolute(input_base) if isinstance(input_base, str | os.PathLike) else input_base,
             input_config=input_config,
-            output_config=_output_config(input_config, output_config),
+            output_config=output_config,
             range_config=range_config,
             settings=json.dumps(settings),
             examples=types.Channel(type=standard_artifacts.Examples),
@@ -105,19 +109,3 @@ class TabularExampleGen(base_beam_component.BaseBeamComponent):
 def _lines(patterns: Any) -> str:
     """TFX's message has one pattern a split, so several go on lines of their own."""
     return "\n".join(map(os.fspath, patterns if isinstance(patterns, list | tuple) else [patterns]))
-
-
-def _output_config(given: example_gen_pb2.Input, output: example_gen_pb2.Output | None) -> example_gen_pb2.Output:
-    if output is None:
-        hashed = [{"name": "train", "hash_buckets": 2}, {"name": "eval", "hash_buckets": 1}]
-        output = example_gen_pb2.Output(split_config={"splits": hashed} if len(given.splits) == 1 else None)
-    wanted = output.split_config.splits
-    if wanted and len(given.splits) > 1:
-        raise PlanError("Several input splits cannot be split again by hash. Leave out output_config.")
-    if any(split.hash_buckets < 1 for split in wanted):
-        raise PlanError("Each split of output_config needs at least one hash bucket.")
-    names = [split.name for split in wanted or given.splits]
-    for name in names:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name) or names.count(name) > 1:
-            raise PlanError(f"Split names must differ, and hold only letters, digits, - and _; found {quote(name)}.")
-    return output

@@ -44,7 +44,7 @@ class Executor(TabularExecutor, stock.Executor):
         results = self.engine.reduce(Stored(Dataset(tuple(part for _, part in parts))), work, "Measuring")
         messages = {split: statistics_proto(results, split, options.schema, detail) for split in splits}
 
-        artifact.split_names, artifact.span = artifact_utils.encode_split_names(splits), source.span
+        artifact.split_names, artifact.span = artifact_utils.encode_split_names(splits), examples.span_of(source)[0]
         rates = json.dumps(dict.fromkeys(splits, 1.0))
         artifact.set_json_value_custom_property(stock.SAMPLE_RATE_BY_SPLIT_PROPERTY_NAME, rates)
         # Parquet has an order of columns, which SchemaGen and the viewer then keep.

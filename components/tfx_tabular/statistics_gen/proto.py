@@ -67,11 +67,13 @@ def statistics_proto(
     message = statistics_pb2.DatasetFeatureStatisticsList()
     dataset = message.datasets.add(num_examples=_total(results[prefix,], "rows") if (prefix,) in results else 0)
     for name, found in sorted(kinds.items()):
-        if len(found) > 1:
-            problem = f"Feature {quote(name)} is {' in some examples and '.join(sorted(found))} in others ({prefix})."
-            raise DataError(problem, "Write all examples with the same types, as TabularExampleGen does.")
+        # Examples that have no value of a feature may store it as any type.
+        filled = {kind: it for kind, it in found.items() if _total(it["totals"], "values")}
+        if len(filled) > 1:
+            problem = f"Feature {quote(name)} is {' in some examples and '.join(sorted(filled))} in others ({prefix})."
+            raise DataError(problem, "Give it one type in all, such as with `types` in TabularExampleGen's `source`.")
         # TFDV calls a feature text when nothing shows its type.
-        kind, tables = next(iter(found.items()), (TEXT, {}))
+        kind, tables = min((filled or found).items(), default=(TEXT, {}))
         feature = dataset.features.add(path={"step": [name]}, type=kind)
         is_text = kind == TEXT or (kind == INT and name in categorical)
         about = feature.string_stats if is_text else feature.num_stats

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tfx_tabular.errors import DataError, TabularError, plural
 from tfx_tabular.tables import files, tf_example
 from tfx_tabular.tables.arrays import is_missing, iso_text, offsets_of, to_numpy, whole
 from tfx_tabular.tables.column import Column
@@ -29,10 +30,19 @@ def _decode_quickly(records: list[bytes]) -> pa.RecordBatch:
 
 def open_examples(folder: str, form: str) -> Dataset:
     """One split. Reading tf.Example this way needs tfx-bsl, which comes with TFX."""
-    paths = files.expand([folder])
-    if form == PARQUET:
-        return Dataset(tuple(Parquet(path, boxed=True) for path in paths))
-    return Dataset(tuple(TFRecords(unpacked(path), _decode_quickly) for path in paths))
+    # As in stock TFX, a folder inside is not data. Beam leaves one where it fails to clean up.
+    paths = [path for path in files.expand([folder]) if "/" not in path.removeprefix(folder).strip("/")]
+    if not paths:
+        raise DataError(f"{folder} holds only folders. A split's files must lie directly in it.")
+    return Dataset(tuple(_open(path, form) for path in paths))
+
+
+def _open(path: str, form: str) -> Part:
+    content = unpacked(path)
+    # Stock Transform does not mark its Parquet as such.
+    if form == PARQUET or content.head(4) == b"PAR1":
+        return Parquet(path, boxed=True)
+    return TFRecords(content, _decode_quickly)
 
 
 class Examples(NamedTuple):
@@ -107,3 +117,17 @@ def write_examples(folder: str, key: int, form: str, columns: Mapping[str, Colum
     table = pa.table({name: boxed(column) for name, column in columns.items()})
     pq.write_table(table, sink, write_statistics=False, use_compliant_nested_type=False)
     files.write(f"{stem}.parquet", sink.getvalue())
+
+
+def finish_split(folder: str, form: str, written: int) -> None:
+    """Once all workers are done. Stock readers take every file for data, hidden ones too, and need at least one."""
+    names = files.children(folder)
+    # A worker that died while it wrote leaves its scratch file, and the runner has given its work to another.
+    scratch = [name for name in names if name.startswith(".")]
+    for name in scratch:
+        files.remove(f"{folder}/{name}")
+    if (found := len(names) - len(scratch)) != written:
+        problem = f"Workers wrote {plural(written, 'file')} into {folder}, but this machine finds {found:,}."
+        raise TabularError(problem, "Choose a pipeline root that both the workers and this machine reach.")
+    if not written:
+        write_examples(folder, 0, form, {}, 0)

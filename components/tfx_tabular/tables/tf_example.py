@@ -85,7 +85,7 @@ def _message_class() -> Any:
     message("Feature", *((name, name) for name in _LISTS))
     message("Entry", ("key", kind.TYPE_STRING), ("value", "Feature"))
     message("Features", ("feature", "Entry"), repeated=True)
-    message("Example", ("features", "Features"))
+    message("Example", ("features", "Features"), ("feature_lists", kind.TYPE_BYTES))
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))
@@ -99,10 +99,13 @@ def decode(records: Sequence[bytes]) -> pa.RecordBatch:
     parse = _message_class().FromString
     for row, record in enumerate(records):
         try:
-            entries = parse(record).features.feature
+            example = parse(record)
         except DecodeError:
             raise ValueError("a record is not a tf.Example") from None
-        for entry in entries:
+        # A tf.SequenceExample would pass for the tf.Example of its context.
+        if example.feature_lists:
+            raise ValueError("it holds tf.SequenceExample, whose feature lists are nested values")
+        for entry in example.features.feature:
             for field, content in entry.value.ListFields():
                 if entry.key not in found:
                     found[entry.key] = field.name, [None] * len(records)

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from tfx_tabular.errors import DataError, PlanError, nearest, quote
-from tfx_tabular.statistics_gen.measure import measure
+from tfx_tabular.statistics_gen.measure import Totals, measure
 from tfx_tabular.stats.base import Partial
-from tfx_tabular.stats.counts import Counts
 from tfx_tabular.tables.examples import Examples, boxed, write_examples
-from tfx_tabular.tables.types import STRING
 from tfx_tabular.transform.label import Label
 from tfx_tabular.transform.preprocessing import Applied, Fitted
 
 BEFORE, AFTER = "before", "after"
-ROWS = ("rows",)
+ANALYZED, WRITTEN = "analyzed", "written"
+"""The keys of two counts: (ANALYZED,) of rows, and (WRITTEN, folder) of files."""
 
 
 class Route(NamedTuple):
@@ -46,13 +45,14 @@ class Apply:
 
     def __call__(self, loaded: Examples) -> dict[Any, Partial]:
         route, (raw, features), rows = self.transform(loaded)
+        found: dict[Any, Partial] = {}
         if route.folder:
             write_examples(route.folder, loaded.key, route.form, features, rows)
-        found: dict[Any, Partial] = {}
+            found[WRITTEN, route.folder] = Totals().partial(files=1)
         if not loaded.rows:
             return found
         if route.analyzed:
-            found[ROWS] = Partial(Counts(), pa.table({"token": pa.array(ROWS, STRING), "count": [loaded.rows]}))
+            found[ANALYZED,] = Totals().partial(rows=loaded.rows)
         if label := self.label:
             if label.column not in raw:
                 raise DataError(f"The label {quote(label.column)} is not in the schema. {nearest(label.column, raw)}")

@@ -13,10 +13,10 @@ from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.errors import DataError, PlanError, listing, nearest, quote
 from tfx_tabular.tables import files
 from tfx_tabular.tables.dataset import Dataset
-from tfx_tabular.tables.examples import Stored
-from tfx_tabular.tables.types import BOOLEAN
+from tfx_tabular.tables.examples import Stored, finish_split
+from tfx_tabular.tables.types import BOOLEAN, NUMBER
 from tfx_tabular.transform import label as labels
-from tfx_tabular.transform.apply import ROWS, Apply, Route
+from tfx_tabular.transform.apply import ANALYZED, WRITTEN, Apply, Route
 from tfx_tabular.transform.code import PREPROCESSING, UPDATER, Code
 from tfx_tabular.transform.preprocessing import FitRequest, Preprocessing, Split
 from tfx_tabular.transform.statistics import Statistics
@@ -34,10 +34,11 @@ class Executor(TabularExecutor):
             output_dict["transformed_examples"] = artifact_utils.replicate_artifacts(
                 output_dict["transformed_examples"][0], len(given)
             )
-        folders = {key: found[0].uri for key, found in {**input_dict, **output_dict}.items() if found}
+        single = {key: it for key, it in {**input_dict, **output_dict}.items() if it and not key.endswith("examples")}
+        folders = {key: artifact_utils.get_single_uri(found) for key, found in single.items()}
         graph, schema = folders["transform_graph"], read_schema(folders["schema"])
         splits = _route(given, output_dict.get("transformed_examples"), exec_properties.get("splits_config"))
-        reading = examples.reading_of(max(given, key=lambda artifact: artifact.id))
+        reading = examples.reading_of(examples.latest(given))
 
         code = Code.of(exec_properties)
         config = json_utils.loads(exec_properties.get("custom_config") or "null")
@@ -45,7 +46,7 @@ class Executor(TabularExecutor):
         updater = code.function(UPDATER, config) if measured else None
         analyzed = [Split(route.split, dataset) for route, dataset in splits if route.analyzed]
         caches = folders.get("analyzer_cache"), folders.get("updated_analyzer_cache")
-        request = FitRequest(self.engine, analyzed, schema, reading, graph, *caches)
+        request = FitRequest(self.engine, analyzed, schema, reading, _fractional(given), graph, *caches)
         fitted = _preprocessing(exec_properties, code, config).fit(request)
 
         label = None
@@ -60,8 +61,12 @@ class Executor(TabularExecutor):
         results = {}
         if label or apply.statistics or any(route.folder for route in routes):
             results = self.engine.reduce(feed, apply, "Transforming")
-            if ROWS not in results:
+            if (ANALYZED,) not in results:
                 raise DataError(f"There are no rows to analyze in {listing({split.name for split in analyzed})}.")
+        for route, _ in splits:
+            if route.folder:
+                written = results.get((WRITTEN, route.folder))
+                finish_split(route.folder, route.form, written["files"][0].as_py() if written else 0)
 
         if label:
             files.write(f"{graph}/{labels.FILE}", stored.dump(label.describe(results)).encode())
@@ -71,6 +76,11 @@ class Executor(TabularExecutor):
             Statistics(folders, graph, schema).write_with_tfdv(updater, self.engine, feed, apply)
         elif measured:
             Statistics(folders, graph, schema).write(results)
+
+
+def _fractional(given: Sequence[Artifact]) -> frozenset[str]:
+    readings = filter(None, map(examples.reading_of, given))
+    return frozenset(name for it in readings for name, found in it.types.items() if found.kind == NUMBER)
 
 
 def _preprocessing(properties: Properties, code: Code, config: object) -> Preprocessing:
@@ -100,12 +110,15 @@ def _route(
         form, present = examples.form_of(artifact), examples.splits_of(artifact)
         if made:
             examples.describe(made[at], form, dict.fromkeys(transform))
-            made[at].span = artifact.span
+            examples.set_source(made[at], artifact)
         for split in dict.fromkeys([*analyze, *transform]):
             if split not in present:
                 problem = f"The examples in {artifact.uri} have no split {quote(split)}. {nearest(split, present)}"
                 raise DataError(problem, "splits_config says which splits are analyzed and which are transformed.")
             folder = examples.split_folder(made[at], split) if made and split in transform else None
+            if folder:
+                # An orchestrator that tries a step again gives it the same folders.
+                files.remove(folder)
             route = Route(split, form, split in analyze, split in transform, folder)
             found.append((route, examples.open_split(artifact, split)))
     return sorted(found, key=lambda pair: not pair[0].analyzed)

@@ -1,9 +1,11 @@
 """A plan as the preprocessing of TabularTransform."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tfx_tabular.errors import PlanError, quote
+import pyarrow as pa
+
+from tfx_tabular.errors import DataError, PlanError, quote
 from tfx_tabular.ops.categories import Listed
 from tfx_tabular.ops.program import columns_of
 from tfx_tabular.ops.vectors import OneHot
@@ -19,7 +21,7 @@ from tfx_tabular.tables.examples import Examples, example_column
 from tfx_tabular.tables.part import Cells
 from tfx_tabular.tables.reading import Reading
 from tfx_tabular.tables.source import Source
-from tfx_tabular.tables.types import DATE, NUMBER, TEXT, ColumnType
+from tfx_tabular.tables.types import DATE, INTEGER, NUMBER, TEXT, ColumnType
 from tfx_tabular.transform.preprocessing import Applied, FitRequest
 
 FOLDER = "plan"
@@ -49,7 +51,7 @@ class Planned:
         fitted = FittedPlan.of(state, replace(request.reading or Reading(plan.source, {}), types=rows.types))
         fitted.export(request.graph)
         fitted.save(f"{request.graph}/{FOLDER}")
-        return _Fitted(Applier(plan.wiring, fitted.program, training=state), dataset.source)
+        return _Fitted(Applier(plan.wiring, fitted.program, training=state), dataset.source, request.fractional)
 
     def _types(self, request: FitRequest, dataset: Dataset) -> dict[str, ColumnType]:
         needs = self._plan.needs
@@ -68,6 +70,7 @@ class Planned:
 class _Fitted:
     applier: Applier
     source: Source
+    fractional: frozenset[str] = frozenset()
 
     def require(self, dataset: Dataset) -> None:
         dataset.require(self.applier.program.columns)
@@ -79,8 +82,21 @@ class _Fitted:
         batch, count = applier.prepare(rows.convert(loaded.shard, cells, lambda _: f"Split {quote(split)}"))
         if count.unlabeled:
             raise count.error(applier.wiring, applier.program, lambda *_: f"split {quote(split)}")
-        raw = {name: Column.of(array) for name, array in loaded.columns.items()}
-        return Applied(_stored(raw), _stored(applier.program.run(batch)))
+        features = {name: example_column(column) for name, column in applier.program.run(batch).items()}
+        for name, node in applier.program.outputs.items():
+            if applier.program.types[node].kind == INTEGER and features[name].values.type == pa.float32():
+                problem = f"Split {quote(split)}: feature {quote(name)} has fractions here, but not in the latest span."
+                raise DataError(problem, "Declare its column a number under the `types` of the plan's `source`.")
+        return Applied(dict(self._raw(loaded)), features)
+
+    def _raw(self, loaded: Examples) -> Iterator[tuple[str, Column]]:
+        """For statistics, which need a column to be of one type wherever it has values."""
+        for name, array in loaded.columns.items():
+            column = Column.of(array)
+            if pa.types.is_integer(column.values.type) and name in self.fractional:
+                column = column.with_values(column.values.cast(pa.float32(), safe=False))
+            if not pa.types.is_nested(column.values.type):
+                yield name, column if pa.types.is_null(column.values.type) else example_column(column)
 
     def feature_of(self, label: str) -> str:
         wiring = self.applier.wiring
@@ -94,7 +110,3 @@ class _Fitted:
         node = self.applier.wiring.outputs[feature]
         node = node.inputs[0] if isinstance(node.op, OneHot) else node
         return self.applier.program.fits[node.key].index.tokens.to_pylist() if isinstance(node.op, Listed) else []
-
-
-def _stored(columns: Mapping[str, Column]) -> dict[str, Column]:
-    return {name: example_column(column) for name, column in columns.items()}

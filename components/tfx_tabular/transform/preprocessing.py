@@ -25,6 +25,9 @@ class FitRequest:
     schema: Any
     """The Schema message of the raw examples."""
     reading: Reading | None
+    """That of the latest span."""
+    fractional: frozenset[str]
+    """The columns that are floats in any span. A span that had only whole numbers there stores integers."""
     graph: str
     """The folder of the TransformGraph."""
     cache_in: str | None = None
