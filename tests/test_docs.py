@@ -10,6 +10,8 @@ from tests.step_cases import Case
 from tests.step_plans import later, plan_of, training
 from tfx_tabular.ops.registry import STEPS
 
+# How a line of shell or Python starts, and no line of output.
+CODE = re.compile(r"^(\$ |\.venv|(tfx-tabular|make|pip|python3?|docker|export|import|from) |[\w.]+( \+?= |=|\())", re.M)
 NATIVE = [page for page in manual.PAGES if not manual.needs_tfx(page)]
 WITH_EXAMPLES = [page for page in NATIVE if any(kind in ("python", "sh") for kind, _ in manual.blocks(page))]
 
@@ -37,6 +39,20 @@ def test_the_commands_for_maintainers_run(tmp_path, monkeypatch):
     manual.run("adding-a-step.md", "checkout", folder=tmp_path)
     assert (tmp_path / "docs/steps.md").read_bytes() == (ROOT / "docs/steps.md").read_bytes()
     assert "on_tfx/test_runners.py" in manual.run("scale-out.md", "checkout", folder=tmp_path)["printed"]
+
+
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
+def test_no_example_escapes_the_tests(page):
+    tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/**/test_*.py"))
+    found, text = manual.all_blocks(page), page.read_text("utf-8")
+    assert text.count("```") == 2 * len(found)
+    for block in found:
+        assert block.kind in ("python", "sh", "yaml", "json", "diff", "text"), block
+        assert block.kind != "text" or not CODE.search(block.text), block
+        if block.needs == "untried":
+            assert text.count("untried") > text.count(" untried\n"), "the page must say so"
+        elif block.needs:
+            assert f'"{page.name}", "{block.needs}"' in tests, block
 
 
 def test_every_link_leads_somewhere_and_every_page_is_listed():
