@@ -11,6 +11,7 @@ from tfx_tabular.engines import engine_for, local, spool
 from tfx_tabular.engines.beam.engine import BeamEngine
 from tfx_tabular.engines.local import LocalEngine
 from tfx_tabular.errors import CellError, DataError, PlanError
+from tfx_tabular.plan.plan import Plan
 from tfx_tabular.stats.base import Partial
 from tfx_tabular.stats.counts import Counts, Tally
 from tfx_tabular.stats.moments import Moments, MomentsByKey, Summary
@@ -115,6 +116,13 @@ def test_statistics_that_spill_to_disk_are_unchanged(rows, table, spooled, monke
     monkeypatch.setattr(local, "PARTITIONS", 8)
     assert_measured(LocalEngine(4).reduce(rows, measure), table)
     assert len(spooled) >= 3 * 2 * 8
+
+
+def test_a_few_long_tokens_spill_as_many_short_ones_do(spooled, monkeypatch):
+    monkeypatch.setattr(local, "PARTITION_ROWS", 400)
+    tokens = [f"{at:01000}" for at in range(50)]
+    fitted = Plan({"text": ["vocabulary"]}).fit({"text": tokens})
+    assert spooled and fitted.vocabulary("text") == tokens[::-1]
 
 
 @pytest.mark.parametrize(("budget", "on_disk"), [(1 << 30, [0]), (20_000, range(1, 70)), (0, [70])])

@@ -1,13 +1,15 @@
-"""Large columns take quicker paths: short tokens as integers, a table of our own, whole numbers as their own codes."""
+"""Large columns: their quicker paths give the same values, and Arrow's limit of 2 GB does not show."""
 
 import random
 from collections import Counter
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import tfx_tabular as tt
+from tfx_tabular.ops import program
 
 
 @pytest.mark.parametrize(
@@ -49,3 +51,35 @@ def test_whole_numbers_in_a_narrow_range_keep_their_values_and_gaps(lowest, tmp_
     )
     assert features["n"].to_pylist() == values
     assert fitted.invert("id", features["id"]) == values and fitted.describe("id")["size"] == 3
+
+
+def test_much_text_is_handed_on_in_pieces(monkeypatch):
+    monkeypatch.setattr(program, "PIECE_BYTES", 100)
+    table = pa.table({"a": ["X" * 30, None, "Y" * 150] * 5, "tags": [["p" * 20] * 3, None, []] * 5, "n": range(15)})
+    plan = tt.Plan({"a": ["lower"], "tags": [], "n": ["scale_to_0_1", {"bucketize": {"boundaries": [0.5]}}, "one_hot"]})
+    features = plan.fit_apply(table)[1]
+    assert features["a"].num_chunks > 5
+    assert features.to_pydict() == {
+        "a": ["x" * 30, "", "y" * 150] * 5,
+        "tags": table["tags"].to_pylist(),
+        "n": [[1, 0, 0]] * 7 + [[0, 1, 0]] * 8,
+    }
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("form", ["chunks", "pandas", "repeated"])
+def test_a_column_of_more_than_two_gigabytes(form, tmp_path):
+    rows, filler = 110_000, "X" * 20_000
+    ends = [f"{row % 3 if form == 'repeated' else row:06}" for row in range(rows)]
+    pieces = (pa.array(ends[start : start + 10_000]) for start in range(0, rows, 10_000))
+    data = pa.table({"text": pa.chunked_array(pc.binary_join_element_wise(filler, it, "") for it in pieces)})
+    if form == "pandas":
+        data = data.to_pandas().astype(object)
+    plan = tt.Plan({"text": [], "n": {"from": "text", "steps": ["is_missing"]}})
+    fitted = plan.fit(data, transformed=tmp_path / "out.parquet")
+    assert fitted.describe("text")["count"] == rows
+    found = []
+    for batch in pq.ParquetFile(tmp_path / "out.parquet").iter_batches(1000):
+        assert pc.all(pc.starts_with(batch["text"], filler)).as_py()
+        found += pc.utf8_slice_codeunits(batch["text"], len(filler)).to_pylist()
+    assert found == ends

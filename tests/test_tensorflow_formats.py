@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tfx_tabular.errors import DataError
-from tfx_tabular.tables import tf_example, tfrecord
+from tfx_tabular.tables import limits, tf_example, tfrecord
 from tfx_tabular.tables.column import Column
 from tfx_tabular.tables.examples import example_column, gzipped_records
 from tfx_tabular.tables.formats import unpacked
@@ -122,3 +122,12 @@ def test_sequence_examples_are_refused_and_not_cut_down_to_their_context():
     record = tf.train.SequenceExample(context=message({"int64_list one": [7]}).features, feature_lists=steps)
     with pytest.raises(ValueError, match="holds tf.SequenceExample"):
         tf_example.decode([record.SerializeToString()])
+
+
+def test_a_components_examples_may_unpack_to_any_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 1 << 20)
+    write_with_tensorflow(path := tmp_path / "zeros.tfrecord.gz", [{"float_list many": [0.0] * 50_000}] * 10, "GZIP")
+    with pytest.raises(DataError, match="200 times its size"):
+        read(path)
+    part = tfrecord.TFRecords(unpacked(str(path)), lambda records: tf_example.decode(records))
+    assert sum(part.read(block, None).rows for block in part.payloads()) == 10

@@ -100,6 +100,11 @@ def _shards(feed: Feed[Any]) -> Iterator[Shard]:
         feed.replay = seen
 
 
+def _weight(table: pa.Table) -> int:
+    """Its rows, of which one with a long token counts as several."""
+    return max(len(table), table.nbytes // 64)
+
+
 class Total:
     """Merges one statistic's partial results as they arrive, in memory that does not grow with the rows."""
 
@@ -112,17 +117,17 @@ class Total:
     def add(self, table: pa.Table) -> None:
         with self._lock:
             self._pending.append(table)
-            self._rows += len(table)
+            self._rows += _weight(table) if self._statistic.grows else len(table)
             if len(self._pending) < 64 and self._rows < (PARTITION_ROWS if self._statistic.grows else 1 << 18):
                 return
             pending, self._pending, self._rows = self._pending, [], 0
         merged = self._statistic.merge(pending)
-        if self._statistic.grows and len(merged) > PARTITION_ROWS // 4:
+        if self._statistic.grows and _weight(merged) > PARTITION_ROWS // 4:
             self._spill(merged)
             return
         with self._lock:
             self._pending.insert(0, merged)
-            self._rows += len(merged) if self._statistic.grows else 0
+            self._rows += _weight(merged) if self._statistic.grows else 0
 
     @property
     def is_empty(self) -> bool:

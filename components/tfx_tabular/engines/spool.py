@@ -1,11 +1,11 @@
 """Hold Arrow data in memory up to a budget, and the rest in a temporary file."""
 
 import functools
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import IO
 
 import pyarrow as pa
 
@@ -21,7 +21,7 @@ MEMORY_BYTES = 256 << 20
 
 class Spool:
     def __init__(self, budget: int = MEMORY_BYTES) -> None:
-        self._budget, self._end, self._lock = budget, 0, threading.Lock()
+        self._budget, self._lock = budget, threading.Lock()
 
     def fits(self, size: int) -> bool:
         """Claims the memory if it does."""
@@ -32,25 +32,27 @@ class Spool:
             return True
 
     @functools.cached_property
-    def _descriptor(self) -> int:
+    def _file(self) -> IO[bytes]:
         # The file has no name, so it goes away however the process ends.
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        return self._file.fileno()
+        return tempfile.TemporaryFile(buffering=0)
 
     def write(self, table: pa.Table) -> Callable[[], pa.Table]:
         """Put a table on disk. The result reads it back."""
         content = table_to_bytes(table)
-        start, size = 0, len(content)
         try:
-            with self._lock:
-                descriptor, start, self._end = self._descriptor, self._end, self._end + size
-            done = 0
-            while done < size:
-                done += os.pwrite(descriptor, memoryview(content)[done:], start + done)
+            with self._lock, open(self._file.fileno(), "ab", closefd=False) as file:
+                start = file.tell()
+                file.write(content)
         except OSError as error:
             problem = f"Temporary data could not be written in {tempfile.gettempdir()}: {files.reason(error)}."
             raise TabularError(problem, "Free some space, or set TMPDIR to a larger disk.") from None
-        return lambda: table_from_bytes(os.pread(self._descriptor, size, start))
+        return functools.partial(self._read, start, len(content))
+
+    def _read(self, start: int, size: int) -> pa.Table:
+        with self._lock, open(self._file.fileno(), "rb", closefd=False) as file:
+            file.seek(start)
+            content = file.read(size)
+        return table_from_bytes(content)
 
 
 class Kept:

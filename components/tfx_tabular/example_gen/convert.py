@@ -106,9 +106,6 @@ def _columns(job: Conversion, dataset: Dataset, engine: Engine) -> list[str]:
     for others in [*headers[1:], *([engine.survey(replace(dataset, parts=records), None)] if records else [])]:
         known, respelled = set(names), set(map(fold, set(names).difference(others)))
         names += [name for name in others if name not in known and fold(name) not in respelled]
-    # A file is searched for a repeated header by the last column, which it must therefore have.
-    everywhere = set(map(fold, names)).intersection(*(map(fold, header) for header in headers))
-    names.sort(key=lambda name: fold(name) in everywhere)
     spelled = {fold(name): name for name in job.required if name not in names}
     columns = [name if name in job.required else spelled.get(fold(name), name) for name in names]
     for name in job.required:

@@ -41,7 +41,7 @@ def find_files(patterns: Mapping[str, Sequence[str]], wanted: int | None) -> tup
 
 def _latest(pattern: str, wanted: int | None) -> tuple[Span, str]:
     """Also the pattern with its fields filled in."""
-    matches = filter(None, map(_matcher(pattern).fullmatch, map(_tidy, files._glob(files.any_span(pattern)))))
+    matches = filter(None, map(_matcher(pattern).fullmatch, map(_tidy, files.glob_matches(files.any_span(pattern)))))
     found = {span: match for match in matches if wanted in (None, (span := _span(match)).number)}
     if not found:
         raise DataError(f"{pattern}: no file matches{'' if wanted is None else f' for span {wanted}'}.")

@@ -14,10 +14,11 @@ from tfx_tabular.errors import DataError, quote
 from tfx_tabular.ops.base import Fit, Op, ValueType
 from tfx_tabular.tables.arrays import is_missing, to_numpy, tokens
 from tfx_tabular.tables.column import BadValue, Batch, Column, refuse
-from tfx_tabular.tables.types import NUMBER, TEXT, ColumnType
+from tfx_tabular.tables.types import NUMBER, STRING, TEXT, ColumnType
 
 # The hidden column of training batches that puts rows into folds.
 DRAWS = "\0draws"
+PIECE_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +150,19 @@ class Program:
             refuse(column, np.isinf(single), "gives a number too large for float32", "Add clip.")
         return column.with_values(single)
 
-    def table(self, features: Mapping[str, Column]) -> pa.Table:
+    def tables(self, features: Mapping[str, Column]) -> list[pa.Table]:
+        """Several where there is much text, since an array of Arrow's usual string type holds only 2 GB."""
+        sizes = [column.text_bytes for column in features.values() if column.values.type == STRING]
+        held = (column.values.get_total_buffer_size() for column in features.values())
+        if not sizes or max(sum(map(np.sum, sizes)), *held) <= PIECE_BYTES:
+            return [self._table(features)]
+        cuts = np.flatnonzero(np.diff(np.cumsum(sum(sizes)) // PIECE_BYTES)) + 1
+        return [
+            self._table({name: column.take(rows).decoded() for name, column in features.items()})
+            for rows in np.split(np.arange(len(sizes[0])), cuts)
+        ]
+
+    def _table(self, features: Mapping[str, Column]) -> pa.Table:
         return pa.table({name: self._array(self.outputs[name], column) for name, column in features.items()})
 
     def _array(self, node: Node, column: Column) -> Any:

@@ -43,8 +43,8 @@ class Applier:
         for start in range(0, batch.rows or 1, step):
             piece = batch if batch.rows <= step else batch.take(np.arange(start, min(start + step, batch.rows)))
             with turn(len(piece.columns)):
-                table = self.program.table(self.program.run(piece))
-            yield table
+                tables = self.program.tables(self.program.run(piece))
+            yield from tables
 
     def empty_table(self) -> pa.Table:
         columns = {

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tfx_tabular.tables.types import STRING
+from tfx_tabular.tables.types import STRING, is_list
 
 Array: TypeAlias = NDArray[Any]
 _LOW_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
@@ -18,9 +18,21 @@ def text(value: str | None) -> pa.Scalar:
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if isinstance(array, pa.ChunkedArray):
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    try:
         return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    return array
+    except (pa.ArrowInvalid, pa.ArrowCapacityError):
+        return array.cast(_large(array.type)).combine_chunks()
+
+
+def _large(kind: pa.DataType) -> pa.DataType:
+    """The type with 64-bit offsets, which holds more than 2 GB."""
+    if is_list(kind):
+        return pa.large_list(_large(kind.value_type))
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _large(kind.value_type))
+    return {pa.string(): STRING, pa.binary(): pa.large_binary()}.get(kind, kind)
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_tabular.tables.arrays import Array, distinct, offsets_of, ranges, to_numpy, whole
+from tfx_tabular.tables.arrays import Array, distinct, offsets_of, ranges, string_buffers, to_numpy, whole
 from tfx_tabular.tables.types import STRING, is_list
 
 
@@ -72,6 +72,12 @@ class Column:
             )
         return self.__dict__["weights"]
 
+    @property
+    def text_bytes(self) -> Array:
+        """For each row of a column of text, its size."""
+        sizes = self.spread(np.diff(string_buffers(self.values)[0]))
+        return sizes if self.offsets is None else np.diff(offsets_of(sizes)[self.offsets])
+
     def with_values(self, values: pa.Array | Array) -> "Column":
         changed = Column(
             pa.array(values) if isinstance(values, np.ndarray) else values, self.codes, self.offsets, self.absent
@@ -85,6 +91,10 @@ class Column:
         if self.codes is not None:
             return self
         return Column(*distinct(self.values), self.offsets, self.absent)
+
+    def decoded(self) -> "Column":
+        """The same column without codes, and so without values that no row has."""
+        return Column(self.elements(), None, self.offsets, self.absent)
 
     def _encoded_if_worthwhile(self) -> "Column":
         """Whole numbers in a narrow range are their own codes."""

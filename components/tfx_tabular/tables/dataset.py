@@ -257,15 +257,19 @@ class Rows:
                 raise CellError(f"{place}, column {quote(name)}: {quote(bad.value)} {bad.problem}.", hint) from None
             columns[name] = column.compact() if self.compact else column
         if part.style and columns and all(found.kind == TEXT for found in self.types.values()):
-            _refuse_repeated_header(shard, *next(reversed(columns.items())), locate)
+            _refuse_repeated_header(shard, columns, locate)
         return Batch(columns, cells.rows, shard.key, locate)
 
 
-def _refuse_repeated_header(shard: Shard, name: str, column: Column, locate: Callable[[int], str]) -> None:
+def _refuse_repeated_header(shard: Shard, columns: Mapping[str, Column], locate: Callable[[int], str]) -> None:
     """Among numbers it is a stray word, but text would hide it. Only a row with one column's name is read in full."""
     names = shard.part.names or []
-    rows = column.rows_with(flags(pc.equal(column.values, _match(shard.part.name, names, [name])[name])))
-    if len(names) < 2 or not len(rows):
+    present = _match(shard.part.name, names, columns)
+    if len(names) < 2 or not present:
+        return
+    name, own = present.popitem()
+    rows = columns[name].rows_with(flags(pc.equal(columns[name].values, own)))
+    if not len(rows):
         return
     for own, cells in shard.part.read(shard.payload, None).columns.items():
         texts = Column.of(cells).elements().take(rows).cast(STRING)

@@ -98,7 +98,7 @@ def _natural_order(path: str) -> list[tuple[int, str]]:
     return [(len(piece) if piece.isdigit() else 0, piece) for piece in re.split(r"([0-9]+)", path)]
 
 
-def _glob(pattern: str) -> list[str]:
+def glob_matches(pattern: str) -> list[str]:
     if not is_remote(pattern):
         return glob.glob(os.path.expanduser(pattern), recursive=True)
     scheme, _, rest = pattern.rstrip("/").partition("://")
@@ -125,7 +125,7 @@ def expand(patterns: Iterable[PathLike]) -> list[str]:
     """The files that some paths, folders and globs name, with day-2 before day-10."""
     paths: list[str] = []
     for pattern in (os.fspath(given) for given in patterns):
-        matches = [pattern] if exists(pattern) else [it for it in _glob(pattern) if not _MARKER.search(it)]
+        matches = [pattern] if exists(pattern) else [it for it in glob_matches(pattern) if not _MARKER.search(it)]
         matches.sort(key=_natural_order)
         if not matches:
             raise DataError(f"{pattern}: no such file.", "Check the path; it may be a file, a folder or a glob.")

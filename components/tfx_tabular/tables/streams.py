@@ -33,6 +33,8 @@ class Content:
     encoding: str | None = None
     held: bytes | None = None
     """The content itself, where it does not come straight from the file."""
+    trusted: bool = False
+    """Whether it may unpack to any size."""
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Callable[[int], bytes]]:
@@ -47,7 +49,7 @@ class Content:
                     raise DataError(f"{self.path}: the gzip file is cut short or damaged ({error}).") from None
                 except UnicodeError as error:
                     raise DataError(f"{self.path} is not {self.encoding} text: {error}.", ENCODING_HINT) from None
-                if self.gzipped and expands_too_far(raw.tell(), stream.tell()):
+                if self.gzipped and not self.trusted and expands_too_far(raw.tell(), stream.tell()):
                     problem = f"{self.path} unpacks to more than {MAX_EXPANSION} times its size, which is the limit."
                     raise DataError(problem, "If you trust it, unpack it first.")
                 return data

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import google_crc32c
 import numpy as np
@@ -45,8 +46,10 @@ class TFRecords(Part):
     boxed = True
 
     def __init__(self, content: Content, decode: Callable[[list[bytes]], pa.RecordBatch] = tf_example.decode) -> None:
-        self.name, self.content, self._decode = content.path, content, decode
+        """A component that reads another's examples gives its own `decode`. Those may well be mostly zeros."""
+        self.name, self._decode = content.path, decode
         self.keeps_bytes = decode is not tf_example.decode
+        self.content = replace(content, trusted=self.keeps_bytes)
 
     def _starts(self, data: bytes | memoryview) -> list[int]:
         """Where each whole record starts, and where the last one ends."""
