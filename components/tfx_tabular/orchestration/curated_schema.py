@@ -8,15 +8,7 @@ from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
 from tfx_tabular.artifacts.execution import Artifacts, Properties
-from tfx_tabular.errors import PlanError
 from tfx_tabular.tables import files
-
-
-def read_curated(path: str) -> schema_pb2.Schema:
-    try:
-        return text_format.Parse(files.read(path).decode("utf-8-sig"), schema_pb2.Schema())
-    except (text_format.ParseError, UnicodeDecodeError) as error:
-        raise PlanError(f"{path} is not a schema in text format: {error}") from None
 
 
 class Executor(base_executor.BaseExecutor):

@@ -11,10 +11,11 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.proto import example_gen_pb2
 
 from tfx_tabular.artifacts.execution import package_digest
+from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.audit.component import TabularAudit
 from tfx_tabular.example_gen.component import TabularExampleGen
 from tfx_tabular.orchestration import metadata
-from tfx_tabular.orchestration.curated_schema import CuratedSchema, read_curated
+from tfx_tabular.orchestration.curated_schema import CuratedSchema
 from tfx_tabular.orchestration.folder import RunFolder
 from tfx_tabular.orchestration.gate import release_gate
 from tfx_tabular.orchestration.job import Job
@@ -58,7 +59,7 @@ def build_pipeline(job: Job) -> Pipeline:
 def components(job: Job, wiring: Wiring) -> list[Any]:
     """The steps of a job that has its plan or module file."""
     Settings.parse(job.training)
-    folder, curated = RunFolder(job.out), read_curated(job.schema) if job.schema else None
+    folder, curated = RunFolder(job.out), read_schema(job.schema) if job.schema else None
     example_gen = _example_gen(job, curated, wiring)
     examples = example_gen.outputs["examples"]
     statistics_gen = TabularStatisticsGen(examples)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from tfx_tabular.tables import files
+from tfx_tabular.artifacts.schemas import read_schema
 
 _DTYPES = {schema_pb2.BYTES: tf.string, schema_pb2.INT: tf.int64, schema_pb2.FLOAT: tf.float32}
 PADDING = {tf.string: "", tf.int64: -1, tf.float32: math.nan}
@@ -46,10 +45,6 @@ def flat_rows(tensor: Any) -> tf.Tensor | tf.RaggedTensor:
         return tensor.merge_dims(1, -1)
     shape = tf.shape(tensor)
     return tf.reshape(tensor, [shape[0], tf.reduce_prod(shape[1:])])
-
-
-def read_schema(folder: str) -> schema_pb2.Schema:
-    return text_format.Parse(files.read(f"{folder}/schema.pbtxt"), schema_pb2.Schema(), allow_unknown_field=True)
 
 
 def read_features(graph_folder: str) -> dict[str, Feature]:

@@ -6,12 +6,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.errors import PlanError, quote
 from tfx_tabular.tables import files
 from tfx_tabular.tables.documents import read_document
 from tfx_tabular.tables.reading import Reading
 from tfx_tabular.trainer.data import Tensors
-from tfx_tabular.trainer.features import read_schema
 
 _EXACT_INTEGERS = 2.0**53
 
