@@ -23,11 +23,15 @@ class CellError(DataError):
     """A value that the column's type does not admit."""
 
 
+def printable(text: str) -> str:
+    """Text comes from users' files, and must not move the cursor."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
 def quote(value: object) -> str:
     """A user's value as messages show it: in quotes, on one line, and cut short."""
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:80])
-    return f'"{shown}{"..." if len(text) > 80 else ""}"'
+    return f'"{printable(text[:80])}{"..." if len(text) > 80 else ""}"'
 
 
 def listing(values: Iterable[object], limit: int = 12) -> str:

@@ -5,7 +5,7 @@ import tensorflow as tf
 from sklearn import metrics as sk
 
 from tests.trainer.conftest import KINDS, flats, rent_job, trees
-from tests.trainer.support import Job
+from tests.trainer.support import Job, serialized
 from tfx_tabular import DataError, Plan, PlanError
 from tfx_tabular.trainer import data
 from tfx_tabular.trainer.encoding import Encoder
@@ -69,6 +69,19 @@ def test_sorted_rows_beyond_one_chunk_are_learned_and_training_stops_by_itself(t
 
 def test_steps_cap_the_training(tmp_path):
     assert steps_job(tmp_path, np.arange(100) % 2).train(batch_size=10, steps=25).trained.report["epochs"] == 3
+
+
+@pytest.mark.parametrize("labels", [np.arange(40) % 2, np.arange(40) % 2 * 1.0])
+def test_a_label_that_is_passed_through_is_exported(labels, tmp_path):
+    model = tf.saved_model.load(str(steps_job(tmp_path, labels).train(epochs=1).export().model))
+    rows = pa.table({"x": [1.0, 2.0, 3.0], "y": pa.array([labels[1], None, labels[0]])})
+    found = model.signatures["transformed_labels"](examples=tf.constant(serialized(rows)))
+    assert found["label"].numpy().tolist() == [1, -1, 0]
+
+
+def test_ragged_rows_take_their_features_width():
+    rows = Feature("x", "x", tf.int64, 3).rows(tf.ragged.constant([[1], [2, 3]], tf.int64))
+    assert rows.numpy().tolist() == [[1, -1, -1], [2, 3, -1]]
 
 
 def test_one_class_is_refused(tmp_path):

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfx_tabular.cli.quiet import logging_to
-from tfx_tabular.cli.text import columns, printable
-from tfx_tabular.errors import plural
+from tfx_tabular.cli.text import columns
+from tfx_tabular.errors import plural, printable
 from tfx_tabular.extras import require
 from tfx_tabular.orchestration.folder import RunFolder
 

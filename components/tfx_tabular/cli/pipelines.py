@@ -11,8 +11,8 @@ from typing import Any, TextIO
 from tfx_tabular import running
 from tfx_tabular.cli import flags
 from tfx_tabular.cli.quiet import logging_to
-from tfx_tabular.cli.text import columns, printable
-from tfx_tabular.errors import TabularError, plural
+from tfx_tabular.cli.text import columns
+from tfx_tabular.errors import TabularError, plural, printable
 from tfx_tabular.extras import require
 from tfx_tabular.orchestration.folder import RunFolder
 from tfx_tabular.orchestration.job import Job

@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-
-def printable(text: str) -> str:
-    """Names come from users' files, and must not move the cursor."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+from tfx_tabular.errors import printable
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

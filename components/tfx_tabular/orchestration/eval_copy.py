@@ -12,7 +12,7 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from tfx_tabular.artifacts import examples
 from tfx_tabular.artifacts.execution import Artifacts, ContentDriver, Properties, TabularExecutor
 from tfx_tabular.errors import DataError, PlanError, nearest, quote
-from tfx_tabular.tables.examples import TF_EXAMPLE, Stored
+from tfx_tabular.tables.examples import TF_EXAMPLE, Stored, finish_split
 from tfx_tabular.trainer.evaluation.copy import copy_shard
 
 SPLIT = "eval"
@@ -22,12 +22,14 @@ class Executor(TabularExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
         copy = artifact_utils.get_single_instance(output_dict["eval_examples"])
         examples.describe(copy, TF_EXAMPLE, [SPLIT])
-        names: set[str] = set()
+        folder, written = examples.split_folder(copy, SPLIT), list[list[str]]()
         for number, source in enumerate(input_dict["examples"]):
             if SPLIT not in examples.splits_of(source):
                 raise DataError(f"The examples in {source.uri} have no {SPLIT} split to judge the model on.")
-            write = functools.partial(copy_shard, examples.split_folder(copy, SPLIT), number)
-            names.update(*self.engine.map(Stored(examples.open_split(source, SPLIT)), write, "Copying examples"))
+            write = functools.partial(copy_shard, folder, number)
+            written += self.engine.map(Stored(examples.open_split(source, SPLIT)), write, "Copying examples")
+        finish_split(folder, TF_EXAMPLE, len(written))
+        names = {name for shard in written for name in shard}
         # Evaluator would pass over such a slice in silence.
         for name in json.loads(exec_properties["columns"]):
             if name not in names:

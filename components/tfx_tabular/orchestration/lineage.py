@@ -9,10 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
 
-from google.protobuf import text_format
 from ml_metadata import errors
-from tensorflow_metadata.proto.v0 import schema_pb2
 
+from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.errors import DataError, TabularError, plural
 from tfx_tabular.orchestration.database import Database
 from tfx_tabular.orchestration.differences import differences
@@ -141,11 +140,10 @@ class Lineage:
         found = {"origin": "inferred" if maker and maker.name == "SchemaGen" else "curated", "path": path}
         if not files.exists(path):
             return {**found, "sha256": None, "columns": None}
-        content = files.read(path)
-        schema = text_format.Parse(content, schema_pb2.Schema())
+        schema = read_schema(path)
         domains = {domain.name: list(domain.value) for domain in schema.string_domain}
         columns = {it.name: _sha256(f"{it}{domains.get(it.domain)}")[:12] for it in schema.feature}
-        return {**found, "sha256": hashlib.sha256(content).hexdigest(), "columns": columns}
+        return {**found, "sha256": files.digest(path), "columns": columns}
 
 
 def _sha256(text: str) -> str:

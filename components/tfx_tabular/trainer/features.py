@@ -32,7 +32,7 @@ class Feature:
         """Any kind of tensor as a matrix of this width, or as ragged rows where there is no width."""
         tensor = tf.cast(flat_rows(tensor), self.dtype)
         if isinstance(tensor, tf.RaggedTensor):
-            return tensor if self.width is None else tensor.to_tensor(PADDING[self.dtype], [None, self.width])
+            return tensor if self.width is None else tensor.to_tensor(PADDING[self.dtype], shape=[None, self.width])
         return tf.RaggedTensor.from_tensor(tensor) if self.width is None else tf.reshape(tensor, [-1, self.width])
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfx_tabular.engines.local import LocalEngine
-from tfx_tabular.errors import DataError, quote
+from tfx_tabular.errors import DataError, printable, quote
 from tfx_tabular.tables import files, tf_example
 from tfx_tabular.tables.arrays import Array, is_missing, iso_text, nulled, numbers, ranges, to_numpy, tokens
 from tfx_tabular.tables.column import BadValue, Batch, Column, refuse
@@ -127,7 +127,7 @@ def _cause(error: tf.errors.OpError) -> str:
         return message
     # An assertion writes its text as a C string.
     text = asserted[1].replace("] [", " ").encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return printable(text)
 
 
 def _dense(column: Column, about: Mapping[str, Any]) -> tf.Tensor:

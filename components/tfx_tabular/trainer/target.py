@@ -62,7 +62,7 @@ class Target:
 
 def _matrix(rows: Any) -> tf.Tensor:
     rows = tf.cast(rows, tf.float64)
-    return rows.to_tensor(np.nan, [None, 1]) if isinstance(rows, tf.RaggedTensor) else rows
+    return rows.to_tensor(np.float64("nan"), shape=[None, 1]) if isinstance(rows, tf.RaggedTensor) else rows
 
 
 def label_feature(name: str | None, features: Mapping[str, Feature]) -> Feature:
