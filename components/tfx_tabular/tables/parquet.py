@@ -33,7 +33,8 @@ class Parquet(Part):
         check_names(path, self.names)
         if any(_is_deeper(field.type, MAX_NESTING) for field in schema):
             raise DataError(f"{path} has a column nested deeper than {MAX_NESTING} levels, which is the limit.")
-        if expands_too_far(files.info(path).size, sum(size for _, size in self._groups)):
+        # Examples come from another component, and may well be mostly zeros.
+        if not boxed and expands_too_far(files.info(path).size, sum(size for _, size in self._groups)):
             raise DataError(f"{path} unpacks to more than {MAX_EXPANSION} times its size, which is the limit.")
 
     @property
