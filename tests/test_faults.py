@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import pytest
 from pyarrow import csv
 
 import tfx_tabular as tt
+from tests import commands
 
 PLAN = tt.Plan({"row": [], "x": ["scale_to_z_score"], "token": ["vocabulary"]})
 OURS = [sys.executable, "-m", "tfx_tabular"]
@@ -93,12 +93,7 @@ def test_a_kill_leaves_the_old_result_or_the_new(folder, command, one_file_rows,
 @pytest.mark.parametrize("command", [FIT, FIT[:5], APPLY, [*APPLY[:4], "out.jsonl"]], ids=" ".join)
 def test_a_full_disk_gives_a_message_and_changes_nothing(folder, command):
     old = results()
-    full = subprocess.run(
-        [*OURS, *command],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
-    )
+    full = subprocess.run([*commands.with_files_up_to(4096), *command], capture_output=True, text=True)
     assert full.returncode == 2 and "could not be written" in full.stderr and "Traceback" not in full.stderr
     assert results() == old and litter(folder) == [] and not Path("out.jsonl").exists()
 
@@ -126,10 +121,9 @@ def test_two_fits_into_one_folder_leave_one_whole_plan(folder):
 
 @pytest.mark.parametrize(("stop", "status"), [("pipe", 141), (signal.SIGINT, 130), (signal.SIGTERM, 130)])
 def test_a_closed_pipe_and_ctrl_c_end_quietly(folder, stop, status):
-    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    with subprocess.Popen(
-        [*OURS, *APPLY[:3]], stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=restore
-    ) as process:
+    # A job in the background inherits an ignored SIGINT.
+    command = commands.after("signal.signal(signal.SIGINT, signal.default_int_handler)")
+    with subprocess.Popen([*command, *APPLY[:3]], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert json.loads(process.stdout.readline())["row"] == 0
         if stop == "pipe":
             process.stdout.close()

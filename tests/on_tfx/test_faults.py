@@ -15,7 +15,7 @@ import pytest
 from tfx.types.standard_artifacts import Model, PushedModel
 
 import tfx_tabular as tt
-from tests import messy
+from tests import commands, messy
 from tfx_tabular import running
 from tfx_tabular.orchestration import pusher
 from tfx_tabular.orchestration.folder import RunFolder
@@ -115,10 +115,7 @@ def test_a_full_disk_gives_a_message_and_a_rerun_recovers(plan_run, tmp_path, li
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     (tmp_path / "run.log").write_bytes(b"\n" * limit)
     done = subprocess.run(
-        [sys.executable, "-m", "tfx_tabular", *arguments(plan_run.job, tmp_path)],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        [*commands.with_files_up_to(limit), *arguments(plan_run.job, tmp_path)], capture_output=True, text=True
     )
     assert done.returncode == 2 and re.search(r"(?m)^Error: [\w ]+ failed", done.stderr)
     assert "Traceback" not in done.stderr
