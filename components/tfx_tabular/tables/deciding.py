@@ -19,7 +19,7 @@ def decide(
     order = order or only(evidence.date_orders or inherited)
     signs = evidence.signs
     needs_order = "either_order" in signs or "short" in evidence.year_clues
-    ambiguous = ("either_comma" in signs and not decimal) or (needs_order and not order)
+    ambiguous = ("either_comma" in signs and not decimal) or (needs_order and not order) or len(evidence.currencies) > 1
     kind = declared or _kind(evidence, need, ambiguous)
     marks = {decimal} if decimal else evidence.marks or {"."}
     fractions = {"fraction"} | {"fraction_if_point" if mark == "." else "fraction_if_comma" for mark in marks}
@@ -34,6 +34,7 @@ def decide(
         stored=stored,
         decimal=decimal if kind in (INTEGER, NUMBER) else None,
         date_order=order if kind == DATE else None,
+        currency=min(evidence.currencies, default=None) if kind in (INTEGER, NUMBER) else None,
         no_yes=_no_yes(evidence) if kind == TEXT and not declared and need != TEXT else (),
     )
 

@@ -42,6 +42,7 @@ class Evidence:
     """Things seen at least once, such as a fraction, a code or a list."""
     stored: frozenset[str] = frozenset()
     marks: frozenset[str] = frozenset()
+    currencies: frozenset[str] = frozenset()
     orders: frozenset[str] = frozenset()
     year_clues: frozenset[str] = frozenset()
     file_marks: frozenset[str] = frozenset()
@@ -102,19 +103,26 @@ def survey_typed(column: Column, boxed: bool) -> Evidence:
             typed_value=kind != TEXT,
         ),
         stored=frozenset([str(arrow) if own else ""]),
-        **_dates_in_text(column.values),
+        **_conventions_in_text(column.values),
     )
 
 
-def _dates_in_text(values: pa.Array) -> dict[str, Any]:
-    """Text in a typed format stays text, but a plan may ask for it as dates."""
+def _conventions_in_text(values: pa.Array) -> dict[str, Any]:
+    """Text in a typed format stays text, but a plan may ask for it as numbers or dates."""
     if values.type not in (pa.string(), STRING):
         return {}
     glance = values.take(np.arange(0, len(values), len(values) // _GLANCE + 1))
+    if matches(glance, r"^[^A-Za-z]*\p{Sc}[^A-Za-z]*$").any():
+        return {"currencies": Numerals.read(pc.utf8_trim_whitespace(_readable(values))).shown_currencies()}
     if not matches(glance, r"^\d\d?[-/.]\d\d?[-/.]\d\d").any():
         return {}
-    dates = Dates.read(pc.unique(values.filter(matches(values, r"^[ -~]+$"))).cast(STRING))
+    dates = Dates.read(_readable(values))
     return {"orders": frozenset(dates.shown_orders()), "year_clues": dates.clues}
+
+
+def _readable(values: pa.Array) -> pa.Array:
+    """The distinct values, without those whose bytes are not UTF-8."""
+    return pc.unique(values.filter(matches(values, r"^[\pL\pN\pP\pS\pZ]+$"))).cast(STRING)
 
 
 def survey_text(column: Column, style: Style) -> Evidence:
@@ -161,6 +169,7 @@ def survey_text(column: Column, style: Style) -> Evidence:
         gaps=count(gap),
         signs=signs,
         marks=frozenset(numerals.shown_marks()),
+        currencies=numerals.shown_currencies(),
         orders=frozenset(dates.shown_orders()),
         year_clues=dates.clues,
         some_words=_some(words),

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_tabular.tables.arrays import Array, flags, matches, nulled, string_buffers, to_numpy
+from tfx_tabular.tables.arrays import Array, distinct, flags, matches, nulled, string_buffers, to_numpy
 from tfx_tabular.tables.types import STRING
 
 _EXPONENT = r"([eE][+-]?\d{1,3})?"
@@ -32,18 +32,22 @@ class Numerals:
     point: Array
     comma: Array
     percent: Array
+    currency: Array
+    """The sign of each amount of money, and "" for other values."""
 
     @classmethod
     def read(cls, values: pa.Array) -> "Numerals":
         point, comma = matches(values, _WITH_POINT), matches(values, _WITH_COMMA)
-        percent = np.zeros(len(values), bool)
+        percent, currency = np.zeros(len(values), bool), np.zeros(len(values), "U1")
         odd = ~(point | comma) & matches(values, r"^[^A-Za-z]*[0-9\x{ff10}-\x{ff19}][^A-Za-z]*$")
         if odd.any():
             tidy = _tidy(values.filter(odd))
             point[odd], comma[odd] = matches(tidy, _WITH_POINT), matches(tidy, _WITH_COMMA)
             percent[odd] = flags(pc.ends_with(values.filter(odd), "%"))
+            amounts = odd & (point | comma)
+            currency[amounts] = _signs(values.filter(amounts))
             values = pc.replace_with_mask(values, pa.array(odd), tidy)
-        return cls(values, point, comma, percent)
+        return cls(values, point, comma, percent, currency)
 
     @property
     def either(self) -> Array:
@@ -56,6 +60,9 @@ class Numerals:
 
     def shown_marks(self) -> set[str]:
         return {mark for mark, needs_it in self.one_way().items() if needs_it.any()}
+
+    def shown_currencies(self) -> frozenset[str]:
+        return frozenset(np.unique(self.currency[self.currency != ""]).tolist())
 
     def digits(self, decimal: str) -> pa.Array:
         """Each value in a program's spelling, or null where it is not a number."""
@@ -80,6 +87,12 @@ def _tidy(values: pa.Array) -> pa.Array:
         values = pc.replace_substring_regex(values, pattern, rewrite)
     grouped = pc.match_substring_regex(values, rf"^[+-]?[1-9]\d{{0,2}}({_GAP}\d{{3}})+([.,]\d+)?$")
     return pc.if_else(grouped, pc.replace_substring_regex(values, _GAP, ""), values)
+
+
+def _signs(amounts: pa.Array) -> Array:
+    signs, codes = distinct(pc.replace_substring_regex(amounts, r"\P{Sc}+", ""))
+    # The wide signs of East Asian text are the same currencies.
+    return np.array([unicodedata.normalize("NFKC", sign) for sign in signs.to_pylist()], "U1")[codes]
 
 
 def is_code(values: pa.Array, zeros: bool = True) -> Array:

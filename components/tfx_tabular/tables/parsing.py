@@ -83,6 +83,7 @@ class Parser:
         self.doubt_guess(numerals.shown_marks() - {self.type.decimal})
         self.doubt_guess(not self.declared and self.need != NUMBER and is_code(values).any())
         refuse(column, present & ~(numerals.point | numerals.comma), "is not a number", self.hint)
+        self._check_currency(column, numerals)
         digits = self._digits(column, numerals)
         fraction = present & ~numerals.whole(digits)
         if self.type.kind == INTEGER and self.declared:
@@ -91,6 +92,17 @@ class Parser:
         elif self.type.kind == INTEGER:
             self.doubt_guess(fraction.any())
         return numerals.values(digits, as_integers=self.type.kind == INTEGER and not fraction.any())
+
+    def _check_currency(self, column: Column, numerals: Numerals) -> None:
+        """Without their signs, amounts in two currencies would pass for one scale."""
+        if shown := numerals.shown_currencies():
+            self.doubt_guess(shown - {self.type.currency})
+            sign = self.type.currency or min(shown)
+            others = "the training data" if self.type.currency and not self.training else "the same column"
+            problem = f"is in another currency than the {sign} in {others}"
+            as_text = f", or read it as text with --types '{self.name}=text'" if self.training else ""
+            hint = f"Give all of the column's amounts in {sign}{as_text}."
+            refuse(column, ~np.isin(numerals.currency, ["", sign]), problem, hint)
 
     def _digits(self, column: Column, numerals: Numerals) -> pa.Array:
         mark = self.spelling.decimal

@@ -31,6 +31,7 @@ class ColumnType:
     """The Arrow type of the values in a typed format, such as `float` or `date32[day]`."""
     decimal: str | None = None
     date_order: str | None = None
+    currency: str | None = None
     no_yes: tuple[str, ...] = ()
     """For text that holds only no and yes: the two spellings that stand for all the others."""
 
