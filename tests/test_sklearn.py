@@ -21,6 +21,7 @@ PLAN = tt.Plan({"age": ["scale_to_z_score"], "job": ["vocabulary"], "note": ["sp
 def test_the_matrix_and_its_names(data):
     transformer = tt.PlanTransformer(PLAN)
     matrix = transformer.fit_transform(data)
+    assert (list(transformer.feature_names_in_), transformer.n_features_in_) == (["age", "job", "note"], 3)
     assert list(transformer.get_feature_names_out()) == ["age", "job[0]", "job[1]", "note[0]", "note[1]"]
     np.testing.assert_allclose(matrix[:, :1], StandardScaler().fit_transform(FRAME[["age"]]), rtol=1e-6)
     assert matrix[:, 1:].tolist() == [[1, 0, 1, 1], [0, 1, 1, 0], [1, 0, 0, 0]]

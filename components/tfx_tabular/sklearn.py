@@ -19,6 +19,7 @@ from tfx_tabular.plan.training import fit_apply
 from tfx_tabular.tables.arrays import numbers, to_numpy, tokens, whole
 from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.column import Column
+from tfx_tabular.tables.dataset import Dataset
 from tfx_tabular.tables.frames import Frame, python_column
 from tfx_tabular.tables.types import DATE, TEXT
 
@@ -49,7 +50,10 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any) -> pa.Table:
         plan = None if self.plan is None else Plan.of(self.plan)
         label = _TARGET if plan is None or plan.label is None else str(plan.wiring.label_column)
-        table = _table(X, None if plan is None else list(plan.needs))
+        frame = Frame(X)
+        names = Dataset((frame,)).names()
+        self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        table = _table(frame, None if plan is None else list(plan.needs))
         if plan is None:
             while label in map(fold, table.column_names):
                 label += "_"
@@ -77,7 +81,7 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = _table(X, columns_of(self.fitted_.plan.outputs.values()))
+        table = _table(Frame(X), columns_of(self.fitted_.plan.outputs.values()))
         applier, rows = self.fitted_.open(table)
         return self._matrix(
             pa.concat_tables(it for shard in rows.dataset.shards() for it in applier.tables(rows.load(shard)))
@@ -164,9 +168,8 @@ def _summary(lists: Column, values: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _table(data: Any, columns: list[str] | None) -> pa.Table:
+def _table(frame: Frame, columns: list[str] | None) -> pa.Table:
     """Those of `columns` that the data has. Records may lack a key altogether."""
-    frame = Frame(data)
     folded = set(map(fold, columns or ()))
     # With none of them, all are kept, so that the message about a missing column can list them.
     wanted = [name for name in frame.names or () if fold(name) in folded] or None
