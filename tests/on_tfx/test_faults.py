@@ -10,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from tfx.types.standard_artifacts import Model, PushedModel
@@ -73,23 +74,36 @@ def test_a_newer_run_folder_is_refused_by_name(plan_run, tmp_path):
         running.run(replace(plan_run.job, out=tmp_path))
 
 
-def test_a_push_that_runs_out_of_room_leaves_no_version(tmp_path):
-    model, pushed, folder = Model(), PushedModel(), RunFolder(str(tmp_path))
+def push(folder):
+    model, pushed = Model(), PushedModel()
     model.uri, pushed.uri = folder / "artifacts/model", folder / "artifacts/pushed"
-    files.write(f"{model.uri}/Format-Serving/saved_model.pb", bytes(9_000_000))
     destination = {"push_destination": json.dumps({"filesystem": {"base_directory": folder / "serving"}})}
-    given = {"model": [model]}, {"pushed_model": [pushed]}, destination
+    pusher.Executor().Do({"model": [model]}, {"pushed_model": [pushed]}, destination)
+    return pushed.get_string_custom_property("pushed_destination")
+
+
+def test_a_push_that_runs_out_of_room_leaves_no_version(tmp_path):
+    folder = RunFolder(str(tmp_path))
+    files.write(folder / "artifacts/model/Format-Serving/saved_model.pb", bytes(9_000_000))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (8_000_000, limits[1]))
     try:
         with pytest.raises(Exception, match="(?i)file too large"):
-            pusher.Executor().Do(*given)
+            push(folder)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert os.listdir(folder / "serving") == []
-    pusher.Executor().Do(*given)
-    assert folder.model() == pushed.get_string_custom_property("pushed_destination")
+    assert push(folder) == folder.model()
     assert os.path.getsize(f"{folder.model()}/saved_model.pb") == 9_000_000
+
+
+def test_the_last_push_is_served_whatever_the_clock_says(tmp_path, monkeypatch):
+    folder = RunFolder(str(tmp_path))
+    for now, version in [(1000.1, 1000), (1000.9, 1001), (400, 1002), (2000, 2000)]:
+        monkeypatch.setattr(pusher, "time", SimpleNamespace(time=lambda now=now: now))
+        files.write(folder / "artifacts/model/Format-Serving/saved_model.pb", f"made at {now}".encode())
+        assert push(folder) == folder.model() == folder / f"serving/{version}"
+        assert Path(folder.model(), "saved_model.pb").read_text() == f"made at {now}"
 
 
 @pytest.mark.heavy
