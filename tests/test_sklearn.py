@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -54,6 +55,14 @@ def test_lists_of_numbers_need_no_plan():
 def test_y_needs_a_value_for_each_row():
     with pytest.raises(tt.DataError, match="y has 2 values, but X has 3 rows"):
         tt.PlanTransformer().fit(FRAME, [0, 1])
+
+
+def test_a_fit_that_fails_leaves_it_unfitted():
+    transformer = tt.PlanTransformer(PLAN)
+    with pytest.raises(tt.DataError):
+        transformer.fit(FRAME[["age"]])
+    with pytest.raises(NotFittedError):
+        transformer.transform(FRAME)
 
 
 def test_text_is_refused():

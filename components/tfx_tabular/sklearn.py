@@ -19,7 +19,6 @@ from tfx_tabular.plan.training import fit_apply
 from tfx_tabular.tables.arrays import numbers, to_numpy, tokens, whole
 from tfx_tabular.tables.cells import fold
 from tfx_tabular.tables.column import Column
-from tfx_tabular.tables.dataset import Dataset
 from tfx_tabular.tables.frames import Frame, python_column
 from tfx_tabular.tables.types import DATE, TEXT
 
@@ -50,10 +49,7 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any) -> pa.Table:
         plan = None if self.plan is None else Plan.of(self.plan)
         label = _TARGET if plan is None or plan.label is None else str(plan.wiring.label_column)
-        frame = Frame(X)
-        names = Dataset((frame,)).names()
-        self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
-        table = _table(frame, None if plan is None else list(plan.needs))
+        table, names = _read(X, None if plan is None else list(plan.needs))
         if plan is None:
             while label in map(fold, table.column_names):
                 label += "_"
@@ -77,11 +73,12 @@ class PlanTransformer(TransformerMixin, BaseEstimator):
         program = self.fitted_.program
         lists = [name for name, node in program.outputs.items() if program.types[node].is_list]
         self.lengths_ = {name: _one_length(Column.of(features[name])) for name in lists}
+        self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
         return features
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = _table(Frame(X), columns_of(self.fitted_.plan.outputs.values()))
+        table, _ = _read(X, columns_of(self.fitted_.plan.outputs.values()))
         applier, rows = self.fitted_.open(table)
         return self._matrix(
             pa.concat_tables(it for shard in rows.dataset.shards() for it in applier.tables(rows.load(shard)))
@@ -168,8 +165,9 @@ def _summary(lists: Column, values: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _table(frame: Frame, columns: list[str] | None) -> pa.Table:
-    """Those of `columns` that the data has. Records may lack a key altogether."""
+def _read(data: Any, columns: list[str] | None) -> tuple[pa.Table, list[str]]:
+    """Those of `columns` that the data has, and the names of all its own. Records may lack a key altogether."""
+    frame = Frame(data)
     folded = set(map(fold, columns or ()))
     # With none of them, all are kept, so that the message about a missing column can list them.
     wanted = [name for name in frame.names or () if fold(name) in folded] or None
@@ -178,4 +176,4 @@ def _table(frame: Frame, columns: list[str] | None) -> pa.Table:
         raise DataError("The data has no rows.")
     absent = columns or () if frame.names is None else ()
     tables = [pa.table({**{name: pa.nulls(piece.rows) for name in absent}, **piece.columns}) for piece in pieces]
-    return pa.concat_tables(tables, promote_options="permissive")
+    return pa.concat_tables(tables, promote_options="permissive"), frame.names or list(pieces[0].columns)
