@@ -8,12 +8,18 @@ from typing import Any
 from tfx.dsl.components.base import base_beam_executor, base_driver, base_executor
 from tfx.orchestration.portable import base_driver as portable_driver
 from tfx.proto.orchestration import driver_output_pb2
-from tfx.types import Artifact
+from tfx.types import Artifact, artifact_utils
 
 from tfx_tabular.engines import Engine, engine_for
 
 Artifacts = dict[str, list[Artifact]]
 Properties = dict[str, Any]
+
+
+def single_artifacts(inputs: Artifacts, outputs: Artifacts) -> dict[str, Artifact]:
+    """The one artifact of each channel that has any. Examples may be several, and are left out."""
+    channels = {**inputs, **outputs}.items()
+    return {key: artifact_utils.get_single_instance(it) for key, it in channels if it and not key.endswith("examples")}
 
 
 @functools.cache

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from tfx.types import Artifact, artifact_utils
+from tfx.types import Artifact
 from tfx.utils import path_utils
 
 from tfx_tabular import stored
 from tfx_tabular.artifacts import examples
-from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor
+from tfx_tabular.artifacts.execution import Artifacts, Properties, TabularExecutor, single_artifacts
 from tfx_tabular.audit.findings import audit
 from tfx_tabular.audit.subject import Audited
 from tfx_tabular.tables import files
@@ -20,8 +20,7 @@ def _open(artifacts: Sequence[Artifact], split: str) -> Dataset:
 
 class Executor(TabularExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Properties) -> None:
-        single = {key: it for key, it in {**input_dict, **output_dict}.items() if it and not key.endswith("examples")}
-        one = {key: artifact_utils.get_single_instance(found) for key, found in single.items()}
+        one = single_artifacts(input_dict, output_dict)
         raw, model = input_dict["examples"], one["model"]
         made = examples.in_order_of(raw, input_dict["transformed_examples"])
         splits = [it for it in examples.splits_of(raw[0]) if all(it in examples.splits_of(each) for each in made)]

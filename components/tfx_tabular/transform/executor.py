@@ -8,7 +8,7 @@ from tfx.utils import json_utils, proto_utils
 
 from tfx_tabular import stored
 from tfx_tabular.artifacts import examples
-from tfx_tabular.artifacts.execution import Artifacts, ContentDriver, Properties, TabularExecutor
+from tfx_tabular.artifacts.execution import Artifacts, ContentDriver, Properties, TabularExecutor, single_artifacts
 from tfx_tabular.artifacts.schemas import read_schema
 from tfx_tabular.errors import DataError, PlanError, listing, nearest, quote
 from tfx_tabular.tables import files
@@ -34,8 +34,7 @@ class Executor(TabularExecutor):
             output_dict["transformed_examples"] = artifact_utils.replicate_artifacts(
                 output_dict["transformed_examples"][0], len(given)
             )
-        single = {key: it for key, it in {**input_dict, **output_dict}.items() if it and not key.endswith("examples")}
-        folders = {key: artifact_utils.get_single_uri(found) for key, found in single.items()}
+        folders = {key: artifact.uri for key, artifact in single_artifacts(input_dict, output_dict).items()}
         graph, schema = folders["transform_graph"], read_schema(folders["schema"])
         splits = _route(given, output_dict.get("transformed_examples"), exec_properties.get("splits_config"))
         reading = examples.reading_of(examples.latest(given))
